@@ -54,6 +54,11 @@ def norm(values: Array, p: float, weights: Array | float = 1.0, axis: Any = None
         return np.asarray(largest.squeeze(axis) * powers.sum(axis=axis) ** (1 / p))
 
 
+def box_like(mean: Array, deviation: Array) -> Array:
+    """The box whose evenly spread points have this mean and deviation, with a side a row."""
+    return np.asarray(mean[:, None] + math.sqrt(3) * deviation[:, None] * [-1, 1])
+
+
 def constant_columns(values: Array) -> Mask:
     """Which columns are constant, up to the rounding of their dtype."""
     return np.asarray(np.ptp(values, axis=0) <= 8 * np.spacing(np.abs(values).max(axis=0)))

@@ -1,7 +1,6 @@
 """Rows of data as a target, split by seed into rows that fit, choose and report."""
 
 import hashlib
-import math
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import pandas as pd
 import torch
 
 from minwidth.errors import InputError, MinwidthWarning, Unsupported
-from minwidth.problem.arrays import Array, Indices, Mask, Stream, constant_columns
+from minwidth.problem.arrays import Array, Indices, Mask, Stream, box_like, constant_columns
 from minwidth.problem.classes import could_be_labels, is_text, one_hot, probabilities
 from minwidth.problem.target import Target
 from minwidth.problem.task import spread_of
@@ -97,8 +96,8 @@ class DataTarget(Target):
     def extent(self, seed: int = 0) -> Array:
         """The box that has the fitting rows' mean and deviation."""
         x = self.examples(_SCALING_ROWS, Stream.FIT, seed)[0]
-        half = math.sqrt(3) * np.where(constant_columns(x), 1 + np.abs(x[0]), x.std(axis=0))
-        return np.asarray(x.mean(axis=0)[:, None] + half[:, None] * [-1, 1])
+        deviation = np.where(constant_columns(x), 1 + np.abs(x[0]), x.std(axis=0))
+        return box_like(x.mean(axis=0), deviation)
 
     def least_spread(self, p: float) -> float:
         return _least_spread(self.outputs, p)
@@ -141,17 +140,6 @@ def _least_spread(y: Array, p: float) -> float:
     if constant_columns(y).all():
         return float(np.abs(y).max())
     return _LEAST_SPREAD * spread_of(y, np.full(len(y), 1 / len(y)), p)
-
-
-def output_scales(target: Target, y: Array, shares: Array, p: float) -> Array:
-    """What a method divides each output by, so that the examples `y` have a pooled spread of 1.
-
-    The outputs of a function share one scale, as its error is pooled. Those of a table are
-    unrelated quantities, so each is scaled by its own spread, and all count alike.
-    """
-    if isinstance(target, DataTarget) and not target.classes:
-        return np.asarray(target.spreads(y, shares, p) * target.d_out ** (1 / p))
-    return np.full(y.shape[1], spread_of(y, shares, p, target.least_spread(p)))
 
 
 def data_target(name: str, X: Any, y: Any, source: str) -> DataTarget:

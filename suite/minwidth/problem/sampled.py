@@ -1,6 +1,5 @@
 """A problem of classes as a target from which labelled points are drawn on demand."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -8,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from minwidth.errors import InputError, Unsupported, describe
-from minwidth.problem.arrays import Array, Stream
+from minwidth.problem.arrays import Array, Stream, box_like
 from minwidth.problem.data import DataTarget
 from minwidth.problem.target import Target
 
@@ -56,8 +55,7 @@ class SampledTarget(Target):
     def extent(self, seed: int = 0) -> Array:
         """The box that has the inputs' mean and deviation."""
         x = self.examples(_SCALING_POINTS, Stream.SCALE)[0].astype(float)
-        half = math.sqrt(3) * np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
-        return np.asarray(x.mean(axis=0)[:, None] + half[:, None] * [-1, 1])
+        return box_like(x.mean(axis=0), np.where(x.std(axis=0) > 0, x.std(axis=0), 1))
 
     def probe(self) -> bytes:
         return b"".join(part.tobytes() for part in self.examples(_PROBE_POINTS, Stream.SCALE))

@@ -7,7 +7,7 @@ import torch
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
-from minwidth.reporting.tables.scores import CAVEAT
+from minwidth.reporting.tables import phrases
 from minwidth.scoring.cost import SIZE
 from minwidth.studies.contest import Contest
 from minwidth.studies.procedure import Stage
@@ -20,7 +20,7 @@ def methods_of(contests: Sequence[Contest], caveats: Sequence[str], cost_device:
         *map(_setting, contests),
         _forms(contests),
         _statistics(contests, cost_device),
-        [*(f"{text[0].upper()}{text[1:].rstrip('.')}." for text in caveats), CAVEAT],
+        [*(f"{text[0].upper()}{text[1:].rstrip('.')}." for text in caveats), phrases.CAVEAT],
     ]
     return "\n\n".join(filter(None, map(" ".join, paragraphs)))
 
@@ -39,10 +39,8 @@ def _listed(contest: Contest, noun: str, names: Sequence[str]) -> str:
 
 def _entrants(contests: Sequence[Contest]) -> Iterator[str]:
     first = contests[0]
-    yield (
-        f"We compared activations with minwidth {metadata.version('minwidth')} on PyTorch "
-        f"{torch.__version__}, on the same problems and from the same random draws."
-    )
+    yield phrases.software(metadata.version("minwidth"), torch.__version__)
+    yield "All met the same problems, from the same random draws."
     yield _listed(first, "candidate", first.candidates)
     yield _listed(first, "baseline", first.baselines)
     if len(first.challengers) > 1:
@@ -87,10 +85,7 @@ def _setting(contest: Contest) -> Iterator[str]:
         )
     if "origins_low" in line:
         count = contest.ledger.rows(Stage.CONFIRM, contest.winner)["problem_origin"].nunique()
-        yield (
-            f"The problems come from {count} recordings, and the verdict speaks of those alone. "
-            "The interval over recordings takes each one's mean as a single value."
-        )
+        yield phrases.recordings(count)
 
 
 def _forms(contests: Sequence[Contest]) -> Iterator[str]:
@@ -108,12 +103,12 @@ def _forms(contests: Sequence[Contest]) -> Iterator[str]:
 
 
 def _statistics(contests: Sequence[Contest], cost_device: str) -> Iterator[str]:
-    compared = contests[0].criteria.compared
-    correction = f", and corrected for {compared} comparisons (Bonferroni)" if compared > 1 else ""
     yield (
         "The number of problems followed Stein's (1945) two-stage rule, and was raised if later "
-        "problems scattered more. The intervals of the leads are paired 95% Student's t intervals, "
-        f"stratified by family and shape where each of those had two problems{correction}. "
+        "problems scattered more."
+    )
+    yield phrases.intervals("the baseline", contests[0].criteria.compared)
+    yield (
         "A failure that n problems did not show may still have a rate of 3.3/n. So, up to the cap, "
         "we took enough problems that such failures could not move a mean by the half-width aimed "
         "at, and no lead's interval is narrower than they could move it. An activation is better "

@@ -13,6 +13,7 @@ import numpy as np
 
 from minwidth.network.engines.compiling import compiled
 
+#: The bits of 1.0 in float64.
 _ONE_BITS = 0x3FF << 52
 #: Sums may be reordered, and NaN still spreads.
 _FAST = {"contract", "reassoc", "nsz", "arcp"}
@@ -25,7 +26,11 @@ _compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(**_OP
 
 @_compiled
 def _activate(z: Any, slopes: Any, table: Any) -> None:
-    """σ in place, and its slope. Beyond the table both are NaN, and the step is turned down."""
+    """σ in place, and its slope. Beyond the table both are NaN, and the step is turned down.
+
+    This is `engines.evaluating.value_and_slope` for a table of one known degree, with unsigned
+    indices, which spare numba its check for negative ones.
+    """
     radius, rows, cells, cell_bits = table
     for n in range(len(z)):
         x = z[n]

@@ -9,10 +9,11 @@ import torch
 
 from minwidth.methods.fitted.prepared import Prepared
 from minwidth.methods.fitted.runs import FIXED_PENALTY, FIXED_SHARE, Points, Runs
+from minwidth.methods.scaling import Scaling, to_unit_spread, to_unit_variance
 from minwidth.network.module import Network
 from minwidth.network.stack import SamplePlan, Stack
 from minwidth.problem.arrays import Array, Stream, norm, sobol
-from minwidth.problem.data import DataTarget, output_scales
+from minwidth.problem.data import DataTarget
 from minwidth.problem.survey import survey
 from minwidth.problem.task import Task
 
@@ -45,19 +46,14 @@ class Units:
         return self._drawn[count, stream]
 
     @cached_property
-    def _inputs(self) -> tuple[Array, Array]:
-        box = self.task.target.extent(self.seed)
-        return box.mean(axis=1), np.diff(box).ravel() / math.sqrt(12)
-
-    @cached_property
-    def _outputs(self) -> tuple[Array, Array]:
-        """Each output's mean, and its scale."""
-        _, y, shares = self._examples(FEWEST_POINTS, Stream.FIT)
-        return shares @ y / shares.sum(), output_scales(self.task.target, y, shares, self.task.p)
+    def _scaling(self) -> Scaling:
+        target, (_, y, shares) = self.task.target, self._examples(FEWEST_POINTS, Stream.FIT)
+        outputs = to_unit_spread(target, y, shares, self.task.p)
+        return Scaling(to_unit_variance(target, self.seed), outputs)
 
     def points(self, count: int, stream: Stream, p: float) -> Points:
-        (x, y, shares), (centre, deviation) = self._examples(count, stream), self._inputs
-        x, y = (x - centre) / deviation, (y - self._outputs[0]) / self._outputs[1]
+        x, y, shares = self._examples(count, stream)
+        x, y = self._scaling.points(x, y)
         x, y = np.ascontiguousarray(x.T), np.ascontiguousarray(y.T)
         fixed = FIXED_PENALTY[self.task.dtype]
         if self.task.dtype == "float64":
@@ -66,8 +62,7 @@ class Units:
 
     def network(self, run: Runs, activation: Prepared) -> Network:
         """The first run as it is handed out: in the target's units and the task's dtype."""
-        (mean, scales), standard = self._outputs, run.shape.maps(run.weights[0])
-        maps = activation.form.folded(standard, self._inputs, (mean, scales[:, None]))
+        maps = self._scaling.folded(activation.form, run.shape.maps(run.weights[0]))
         stack = Stack.of(maps, self.task.dtype, run.own[0] if run.own.size else None)
         columns, plan = self._origin
         return Network(replace(stack, columns=columns), activation.activation, plan)
@@ -77,7 +72,7 @@ class Units:
         x, y, _ = self._examples(count, stream)
         with torch.no_grad():
             outputs = network(torch.tensor(x), engine="torch").numpy()
-        return np.asarray((outputs - y) / self._outputs[1])
+        return np.asarray((outputs - y) / self._scaling.outputs.scale)
 
     def error(self, network: Network, count: int, p: float) -> float:
         """The network's error on the choosing points, in standard units."""

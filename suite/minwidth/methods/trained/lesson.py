@@ -1,16 +1,22 @@
 """A task's points as training sees them: scaled, and parted into those that fit and that choose."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from minwidth.methods.scaling import (
+    Scaling,
+    to_unit_box,
+    to_unit_spread,
+    to_unit_variance,
+    unscaled,
+)
 from minwidth.network.measurement.error import ErrorMeter
 from minwidth.network.measurement.sample import REPLICATES
 from minwidth.network.stack import SamplePlan
 from minwidth.problem.arrays import Array, Stream
-from minwidth.problem.data import DataTarget, output_scales
+from minwidth.problem.data import DataTarget
 from minwidth.problem.task import Task
 
 #: The points that training sees: of a function, of noisy classes, and at most of a table.
@@ -50,23 +56,15 @@ class Lesson:
         return target.examples(count, Stream.FIT, self.seed)
 
     @cached_property
-    def inputs(self) -> tuple[Array, Array]:
-        """The shift and the scale that are taken off the inputs."""
-        box = self.task.target.extent(self.seed)
-        half_sides = np.diff(box).ravel() / 2
-        return box.mean(axis=1), half_sides / math.sqrt(3) if self.classifier else half_sides
-
-    @cached_property
-    def outputs(self) -> tuple[Array, Array]:
-        """The shift and the scale that are taken off the outputs."""
+    def scaling(self) -> Scaling:
         target, y = self.task.target, self._examples[1]
         if self.classifier:
-            return np.zeros(target.d_out), np.ones(target.d_out)
-        return y.mean(axis=0), output_scales(target, y, np.full(len(y), 1 / y.size), 2)
+            return Scaling(to_unit_variance(target, self.seed), unscaled(target.d_out))
+        outputs = to_unit_spread(target, y, np.full(len(y), 1 / y.size), 2)
+        return Scaling(to_unit_box(target, self.seed), outputs)
 
     def _scaled(self, x: Array, y: Array) -> Points:
-        pairs = (x, self.inputs), (y, self.outputs)
-        scaled = ((values - shift) / scale for values, (shift, scale) in pairs)
+        scaled = self.scaling.points(x, y)
         return Points(*(np.ascontiguousarray(values, self.task.dtype) for values in scaled))
 
     @cached_property

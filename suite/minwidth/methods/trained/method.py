@@ -126,8 +126,7 @@ def best_of(attempts: Sequence[Trained], gradient: str) -> Built:
         columns |= floor_columns(case, architecture.width)
     if best.weights.own.size:
         activation = with_parameters(activation, best.weights.own)
-    dtype, (shift, scales) = getattr(torch, case.dtype), lesson.outputs
-    maps = AS_TYPED.folded(best.weights.maps, lesson.inputs, (shift, scales[:, None]))
+    dtype, maps = getattr(torch, case.dtype), lesson.scaling.folded(AS_TYPED, best.weights.maps)
     model = architecture.module(maps, hidden_module(activation, best.form, dtype), dtype)
     shape = {"width": architecture.width, "depth": architecture.depth}
     return Built(model, columns, partial(_reason, collapsed), shape=shape)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from minwidth.reporting.report.answer import listed
 from minwidth.reporting.tables.boards import delta_words
-from minwidth.reporting.tables.scores import CAVEAT, over_recordings
+from minwidth.reporting.tables.phrases import CAVEAT
+from minwidth.reporting.tables.scores import over_recordings
 
 AS_TYPED = "“As typed” means that each function ran exactly as its author wrote it."
 STANDARD_FORM = (

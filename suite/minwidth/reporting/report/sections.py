@@ -14,7 +14,8 @@ from minwidth.reporting.report.overview import overview_grid, overview_lines
 from minwidth.reporting.report.scores import Score, board_columns
 from minwidth.reporting.tables.comparison import Comparison
 from minwidth.reporting.tables.headlines import Headline, headlines
-from minwidth.reporting.tables.scores import CAVEAT, measured, tally
+from minwidth.reporting.tables.phrases import CAVEAT
+from minwidth.reporting.tables.scores import measured, tally
 from minwidth.reporting.tables.summary import has_fixed_depth, is_sweep, problems
 
 #: The columns that "All rows" shows, of those that have a value.

@@ -6,11 +6,10 @@ import pandas as pd
 
 from minwidth.errors import InputError
 from minwidth.plugins.setting import DEFAULT_SETTING, Scale
+from minwidth.reporting.tables import phrases
 from minwidth.reporting.tables.boards import delta_words, is_board
 from minwidth.scoring.board import NO_VERDICT
 from minwidth.scoring.standings import standing
-
-CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
 
 
 def by_setting(table: pd.DataFrame) -> list[pd.DataFrame]:
@@ -40,12 +39,11 @@ def sentence(board: pd.DataFrame, name: str) -> str:
     row: Any = board.loc[name]
     baseline, decimals = board.attrs["baseline"], _scale(board).decimals
     if row["verdict"] == NO_VERDICT:
-        return f"{name} has no verdict: {row['reason']}"
+        return phrases.without_verdict(name, row)
     gap = delta_words(row, decimals=decimals)
     if row["problems"] < board.attrs["problems"]:
         gap += f", on {row['problems']} of the problems"
-    relation = "ties with" if row["verdict"] == "tie" else f"is {row['verdict']} than"
-    text = f"{name} {relation} {baseline} ({gap}){standing(board, name)}."
+    text = f"{phrases.claim(name, row, baseline)} ({gap}){standing(board, name)}."
     if name == baseline:
         text = f"{name} is the baseline, with {row['digits']:.{decimals}f} correct digits."
     else:
@@ -60,11 +58,9 @@ def over_recordings(board: pd.DataFrame, name: str) -> str:
     row: Any = board.loc[name]
     if pd.isna(row.get("origins_low")):
         return ""
-    decimals = _scale(board).decimals
-    low, high = (f"{row[end]:+z.{decimals}f}" for end in ("origins_low", "origins_high"))
     return (
         f" That holds for these {board.attrs['origins']} recordings; for others like them the "
-        f"interval is {low} to {high}."
+        f"interval is {phrases.span(row, 'origins', _scale(board).decimals)}."
     )
 
 
@@ -97,10 +93,7 @@ def _description(about: Any) -> str:
 def _scope(about: Any) -> str:
     """A sentence on what the intervals speak of, where that is not a whole family of problems."""
     if about.get("origins", 0) > 1:
-        return (
-            f" The intervals speak of the {about['origins']} recordings that the problems are cut "
-            "from. One over recordings takes each recording's mean as a single value."
-        )
+        return f" {phrases.recordings(about['origins'])}"
     if about.get("overlap") is None:
         return ""
     text = " The intervals speak of these targets alone"
@@ -164,15 +157,11 @@ def _methods(board: pd.DataFrame) -> str:
     about, scale = board.attrs, _scale(board)
     count, shortfall = about["compared"], _shortfall(board)
     who = "The baseline met" if shortfall else "Each met the same"
-    comparisons = "1 comparison" if count == 1 else f"{count} comparisons"
     correction = "Bonferroni" if about.get("corrected", count) >= count else "the max-t method"
     return (
-        f"We scored activations with minwidth {about['minwidth_version']} on PyTorch "
-        f"{about['torch_version']}. {who} {_problems(about)}; the families were "
-        f"{', '.join(about['families'])}.{shortfall} On each problem, all had the same random "
-        f"draws. {_description(about)} {scale.meaning} "
-        f"Intervals are 95% Student's t intervals, paired with {about['baseline']} over the "
-        "problems, stratified by family and shape where those are large enough, corrected for "
-        f"{comparisons} ({correction}), and widened by "
-        f"{scale.rounding:g} digit for rounding.{_scope(about)} {CAVEAT}"
+        f"{phrases.software(about['minwidth_version'], about['torch_version'])} {who} "
+        f"{_problems(about)}; the families were {', '.join(about['families'])}.{shortfall} On each "
+        f"problem, all had the same random draws. {_description(about)} {scale.meaning} "
+        f"{phrases.intervals(about['baseline'], count, correction)} They are widened by "
+        f"{scale.rounding:g} digit for rounding.{_scope(about)} {phrases.CAVEAT}"
     )

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from minwidth.plugins.setting import DECIMALS
+from minwidth.reporting.tables import phrases
 from minwidth.reporting.tables.boards import delta_cell, delta_words
 from minwidth.reporting.tables.formats import as_text
 from minwidth.scoring.board import NO_VERDICT
@@ -30,12 +31,6 @@ STUDY_COLUMNS = [
     ],
     *["precision", "margin", "decimals"],
 ]
-_RELATIONS = {
-    "better": "is better than",
-    "worse": "is worse than",
-    "equivalent": "is equivalent to",
-    "undecided": "is undecided against",
-}
 
 
 def is_study(table: object) -> bool:
@@ -136,10 +131,10 @@ def study_sentences(table: pd.DataFrame) -> list[str]:
 
 def _sentences(row: Any) -> Iterator[str]:
     def span(prefix: str) -> str:
-        return f"{_signed(row, f'{prefix}_low')} to {_signed(row, f'{prefix}_high')}"
+        return phrases.span(row, prefix, row["decimals"])
 
     if row["verdict"] == NO_VERDICT:
-        yield f"{row['activation']} has no verdict: {row['reason']}"
+        yield phrases.without_verdict(row["activation"], row)
         return
     yield _verdict(row)
     if pd.notna(row["origins_low"]):
@@ -161,7 +156,7 @@ def _sentences(row: Any) -> Iterator[str]:
 
 def _verdict(row: Any) -> str:
     margin = row["margin"]
-    text = f"{row['activation']} {_RELATIONS[row['verdict']]} {row['baseline']}"
+    text = phrases.claim(row["activation"], row, row["baseline"])
     if max(-row["delta_low"], row["delta_high"]) <= margin:
         text += f", {'to' if row['verdict'] == 'equivalent' else 'but'} within {margin:g} digit"
     text += f" ({delta_words(row, margin, row['decimals'])}, on {row['problems']:,} problems"
