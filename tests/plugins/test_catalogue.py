@@ -33,6 +33,16 @@ def test_a_name_from_two_sources_cannot_be_run(write):
         mw.run("gelu", "runge", plugins=write("mine.py", plugin_text(gelu="z.relu()")))
 
 
+def test_a_plugins_setting_replaces_a_bundled_one_of_its_name(cli, write):
+    own = "mw.Setting('classify', 'fitted', {'depth': 1, 'budget': 5}, problems=2)"
+    write(
+        "mine.py", f"import minwidth as mw\n@mw.hookimpl\ndef minwidth_settings(): return [{own}]"
+    )
+    status, _, log = cli("score", "relu", "--setting=classify", "--plugin=mine.py")
+    assert status == 0 and "'classify' of file mine.py replaces the bundled one" in log
+    assert set(mw.load_results("results/local")["method"]) == {"fitted"}
+
+
 def test_distributions_may_fail_or_share_an_entry_point_name(write, tmp_path, monkeypatch):
     modules = {"a": "import nothing_like_it", "b": plugin_text(bee="z"), "c": plugin_text(sea="z")}
     for name, text in modules.items():

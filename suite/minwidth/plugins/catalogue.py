@@ -16,7 +16,7 @@ from minwidth.plugins import hooks
 from minwidth.plugins.discovery import Source, file_source, installed_sources
 from minwidth.plugins.method import Method
 from minwidth.plugins.setting import Setting
-from minwidth.plugins.shelves import ActivationShelf, Shelf, not_a_gate
+from minwidth.plugins.shelves import ActivationShelf, SettingShelf, Shelf, not_a_gate
 from minwidth.problem.csv import csv_target, is_csv
 from minwidth.problem.family import ProblemFamily, parsed_problem_name
 from minwidth.problem.target import Target
@@ -38,7 +38,7 @@ class Catalogue:
         self.targets = Shelf("target", Target)
         self.methods = Shelf("method", Method)
         self.families = Shelf("family of problems", ProblemFamily)
-        self.settings = Shelf("setting", Setting)
+        self.settings = SettingShelf("setting", Setting)
         self.suites = Shelf("suite", Path)
         self.problems: list[str] = []
         self._files: dict[tuple[str, ...], Target] = {}

@@ -1,14 +1,16 @@
 """What the plugins register, kind by kind, under its names."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.errors import InputError, unknown_name
+from minwidth.errors import InputError, MinwidthWarning, unknown_name
 from minwidth.plugins import hooks
 from minwidth.plugins.discovery import Source
+from minwidth.plugins.setting import Setting
 
 Item = TypeVar("Item")
 
@@ -71,6 +73,22 @@ class Shelf(Generic[Item]):
             f"and {source.label}; rename the second, which is left out"
         )
         return [f"clashes: {self.clashes[name]}"]
+
+
+@dataclass
+class SettingShelf(Shelf[Setting]):
+    """A plugin's setting replaces a bundled one of its name.
+
+    Otherwise each release that bundles a new setting would break the plugins that had that name.
+    """
+
+    def put(self, item: Setting, source: Source) -> list[str]:
+        earlier = self.sources.get(item.name)
+        if earlier and earlier.name == hooks.PROJECT != source.name:
+            message = f"the setting {item.name!r} of {source.label} replaces the bundled one"
+            warnings.warn(message, MinwidthWarning, stacklevel=2)
+            del self.items[item.name]
+        return super().put(item, source)
 
 
 @dataclass
