@@ -83,6 +83,8 @@ class Survey:
     spikes: Array = field(default_factory=lambda: np.empty((0, 0)))
     share: float = 0.0
     loose: tuple[Array, ...] = ()
+    #: The target's spread for each p that has been asked for.
+    spreads: dict[float, float] = field(default_factory=dict, init=False)
 
     def refined(
         self,

@@ -44,12 +44,18 @@ def spread_of(values: Array, weights: Array, p: float, least: float = 0.0) -> fl
 
 
 def spread(target: Target, p: float) -> float:
-    """‖f − mean f‖_p, the unit of relative errors; 1 for a constant target."""
+    """‖f − mean f‖_p, the unit of relative errors; 1 for a constant target.
+
+    Every meter of a target asks for it, so it is kept with the target's survey. A survey that is
+    turned off would not notice a change of the target's values, and keeps nothing.
+    """
     found, dimension = survey(target), len(target.box)
-    count = min(_SPREAD_POINTS, 1 << (_SPREAD_NUMBERS // dimension).bit_length())
-    base, shares = sobol(count, dimension, Stream.SCALE), np.full(count, 1 / count)
-    points, weights = found.refined(base, shares, (Stream.SCALE,), per_box=_SPREAD_BOX_POINTS)
-    return spread_of(target.at(points), weights, p)
+    if not target.survey or p not in found.spreads:
+        count = min(_SPREAD_POINTS, 1 << (_SPREAD_NUMBERS // dimension).bit_length())
+        base, shares = sobol(count, dimension, Stream.SCALE), np.full(count, 1 / count)
+        points, weights = found.refined(base, shares, (Stream.SCALE,), per_box=_SPREAD_BOX_POINTS)
+        found.spreads[p] = spread_of(target.at(points), weights, p)
+    return found.spreads[p]
 
 
 @dataclass(frozen=True)

@@ -212,7 +212,8 @@ def _peaks(sigma: Curve, centre: float, steps: Array, reach: int, count: int, zo
     bends *= (bends > _CLEAR * sizes) & (np.abs(offsets) <= reach)
     bends *= (bends >= np.roll(bends, 1, axis=1)) & (bends >= np.roll(bends, -1, axis=1))
     large = bends >= _LARGE * bends.max(axis=1, keepdims=True)
-    order = np.argsort(np.where(large, np.abs(offsets), np.inf), axis=1, kind="stable")[:, :count]
+    distances = np.where(large, np.abs(offsets), len(offsets)).astype(np.int16)  # quick to sort
+    order = np.argsort(distances, axis=1, kind="stable")[:, :count]
     # If a step has fewer than `count` large bends, its first one fills the rest of the row.
     order = np.where(np.take_along_axis(large, order, 1), order, order[:, :1])
     places = _climbed(sigma, centre + steps[:, None] * offsets[order], steps, 1, zooms)

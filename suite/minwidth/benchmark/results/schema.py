@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,19 +42,26 @@ def as_table(rows: Iterable[Row]) -> pd.DataFrame:
 
 def conformed(table: pd.DataFrame) -> pd.DataFrame:
     """The table with every known column, typed, and then those that it has besides."""
-    others = [name for name in table.columns if name not in COLUMNS]
-    inferred = {
-        name: _INFERRED.get(pd.api.types.infer_dtype(table[name].dropna()), "string")
-        for name in others
-        if table[name].dtype == object
-    }
-    if absent := {name: None for name in COLUMNS if name not in table}:
-        table = pd.concat([table, pd.DataFrame(absent, index=table.index, dtype=object)], axis=1)
-    # Casting is slow even where it changes nothing, and most tables come here typed already.
-    present, wanted = table.dtypes.to_dict(), {**COLUMNS, **inferred}
-    wrong = {name: kind for name, kind in wanted.items() if present[name] != _dtype(kind)}
-    ordered = table[[*COLUMNS, *others]]
-    return ordered.astype(wrong) if wrong else ordered.copy()
+    columns = {str(name): column.array for name, column in table.items()}
+    kinds = dict(COLUMNS)
+    for name in columns:
+        if name not in COLUMNS and table[name].dtype == object:
+            kinds[name] = _INFERRED.get(pd.api.types.infer_dtype(table[name].dropna()), "string")
+    typed = {}
+    for name in dict.fromkeys([*COLUMNS, *columns]):
+        if name not in columns:
+            typed[name] = _missing(kinds[name], len(table))
+        elif name in kinds:
+            typed[name] = columns[name].astype(_dtype(kinds[name]), copy=False)
+        else:
+            typed[name] = columns[name]
+    return pd.DataFrame(typed, index=table.index)
+
+
+@lru_cache(maxsize=32)
+def _missing(kind: str, length: int) -> Any:
+    """A column with no values. Most of a table's columns are such, and casting each is slow."""
+    return pd.Series([None] * length, dtype=object).astype(kind).array
 
 
 def joined(tables: Iterable[pd.DataFrame | None]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import statistics
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -268,8 +269,8 @@ class Comparison:
         """`ok` if most seeds are, or else the commonest other status."""
 
         def verdict(seeds: "pd.Series[str]") -> str:
-            others = seeds[seeds != "ok"]
-            return "ok" if 2 * len(others) < len(seeds) else str(others.mode().iloc[0])
+            others = sorted(status for status in seeds.tolist() if status != "ok")
+            return "ok" if 2 * len(others) < len(seeds) else statistics.mode(others)
 
         return self._pivot(self.table["status"].astype(object), verdict)
 
