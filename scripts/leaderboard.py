@@ -11,8 +11,8 @@ import warnings
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+from compact import write_compact
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
@@ -26,13 +26,6 @@ OUT, CASES = ROOT / "results/leaderboard", ROOT / ".cases/leaderboard"
 #: The problems of every function, where they are not the setting's own number. These keep
 #: each leaderboard under 45 minutes on two cores.
 PROBLEMS = {"residual": 15, "wide": 50, "signals": 24}
-_KEPT = [
-    *["activation", "target", "d_in", "d_out", "method", "dtype", "seed", "status", "reason"],
-    *["error", "digits", "options", "setting", "setting_text", "problem_set", "problem_seed"],
-    *["problem_family", "learning_rate", "start_gain", "method_digest", "minwidth_version"],
-    *["torch_version", "commit", "cpu", "format_version", "plugin", "plugin_version"],
-    *["activation_curve", "setting_scale", "problem_origin"],
-]
 #: A score has a standing only if it agrees with the published one in these.
 _SHARED = [
     "method",
@@ -52,22 +45,8 @@ def published(name: str, arena: Arena, activations: list[str]) -> pd.DataFrame:
     problems = [case.target.name for job in jobs for case in job.cases]
     rows = mw.load_results(CASES / name)  # other scripts share this folder, and add rows to it
     rows = rows[rows["activation"].isin(activations) & rows["target"].isin(problems)]
-    decimals, beside = setting.decimals + 1, list(setting.scale.beside)
-    digits = rows["digits"].round(decimals)
-    error = (10**-digits).where(rows["error"] < np.inf, rows["error"])
-    rows = (
-        rows[_KEPT]
-        .join(rows[beside].round(decimals))
-        .assign(digits=digits, error=error, case_id=None)
-    )
-    (OUT / name).mkdir(parents=True, exist_ok=True)
-    rows.sort_values(["seed", "activation"]).to_parquet(
-        OUT / name / "results.parquet",
-        index=False,
-        compression="zstd",
-        compression_level=15,
-        write_page_checksum=True,
-    )
+    decimals = setting.decimals + 1
+    rows = write_compact(rows, OUT / name / "results.parquet", decimals, setting.scale.beside)
     board = mw.scoreboard(rows)
     (OUT / f"{name}.csv").write_text(to_csv(board.round(decimals).reset_index()), encoding="utf-8")
     return board
