@@ -4,7 +4,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -c constraints.txt
 FIRST := relu leaky_relu elu gelu mish tanh
 WORKERS ?= 2
-WITH_PUBLISHED := PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN)/python
+# glibc keeps freed memory and asks for large pages, so that arrays cost fewer page faults.
+KEEP_MEMORY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824
+WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN)/python
 
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
@@ -30,7 +32,7 @@ run: $(VENV)/.run
 	$(BIN)/minwidth run --suite quick --workers $(WORKERS) $(foreach name,$(FIRST),--activation $(name))
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2
+	$(KEEP_MEMORY) $(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,21 +1,53 @@
 import gc
+import multiprocessing
+import os
+from functools import partial
+from multiprocessing import forkserver
+from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
-from threadpoolctl import threadpool_limits
 
 import minwidth as mw
 from minwidth.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
-torch.set_num_threads(1)  # the tests run in two processes
-threadpool_limits(1)
+# The tests run in two processes, which fill two cores. torch and numpy are not imported yet.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+gc.set_threshold(50_000)  # the default would search for garbage after every 700 new objects
 
 
 def pytest_collection_finish():
     gc.freeze()  # otherwise each full collection walks through all of torch and pandas
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_timing():
+    """A row's speed is the best of many runs. No test depends on a speed, so one run will do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("minwidth.network.measurement.timing._MOST_RUNS", 1)
+        yield
+
+
+@pytest.fixture(scope="session")
+def forks():
+    """A multiprocessing context whose processes start from tests/preloaded.py."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["preloaded"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        forkserver.ensure_running()
+    return context
+
+
+@pytest.fixture
+def quick_workers(forks, monkeypatch):
+    """Workers are still processes of their own, but start from the fork server."""
+    import loky
+
+    pool = partial(loky.ProcessPoolExecutor, context=forks)
+    monkeypatch.setattr(loky, "ProcessPoolExecutor", pool)
 
 
 @pytest.fixture

@@ -1,11 +1,14 @@
 """What several test files share, written with none of the package's own machinery."""
 
+import os
+import signal
 import sys
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from minwidth.cli import main
 from minwidth_activations import (
     clipped,
     exponential,
@@ -67,3 +70,11 @@ def plugin_text(**functions):
         "import os, time, torch\nimport minwidth as mw\n"
         f"@mw.hookimpl\ndef minwidth_activations():\n    return [{items}]\n"
     )
+
+
+def as_a_command(arguments, log):
+    """Run minwidth in this process as a shell would: in its own session, listening to Ctrl-C."""
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), sys.stderr.fileno())
+    sys.exit(main(arguments))

@@ -61,6 +61,7 @@ class Lazy(nn.modules.lazy.LazyModuleMixin, nn.Module):
         return z * (self.beta * z).sigmoid()
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_every_form_gives_the_rows_of_the_plain_function_in_a_worker(tmp_path):
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # no worker can import a test
     helper = torch.jit.script(swish)

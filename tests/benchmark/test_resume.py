@@ -1,8 +1,7 @@
 import os
 import signal
-import subprocess
 import time
-from functools import partial
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import psutil
 import pytest
 
 import minwidth as mw
-from support import MINWIDTH, plugin_text
+from support import as_a_command, plugin_text
 
 
 def test_a_rerun_does_only_what_is_missing_unless_forced(tmp_path):
@@ -54,39 +53,49 @@ def test_a_full_disk_loses_only_the_case_in_flight(tmp_path, monkeypatch):
     assert mw.load_results(tmp_path)["activation"].tolist() == ["relu"]
 
 
-def launch(folder, *arguments):
-    command = [MINWIDTH, "run", "--target=runge", "--tolerance=0.1", f"--out={folder}", *arguments]
-    # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
-    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    return subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=listen
-    )
+@pytest.fixture
+def launch(forks, tmp_path):
+    """Start a run in a process of its own. Its errors go to the file `log`, beside its rows."""
+
+    def launch(*arguments):
+        words = ["run", "--target=runge", "--tolerance=0.1", f"--out={tmp_path}", *arguments]
+        run = forks.Process(target=as_a_command, args=(words, tmp_path / "log"))
+        run.start()
+        return run
+
+    return launch
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_run_keeps_its_rows_and_leaves_no_worker(write, tmp_path, stop, status):
+def test_a_stopped_run_keeps_its_rows_and_leaves_no_worker(launch, write, tmp_path, stop, status):
+    """The worker here is started as a user's is, from a new Python."""
     plugin = write("slow.py", plugin_text(slow="time.sleep(600)"))
-    run = launch(
-        tmp_path, "--activation=relu", "--activation=slow", f"--plugin={plugin}", "--workers=1"
-    )
+    run = launch("--activation=relu", "--activation=slow", f"--plugin={plugin}", "--workers=1")
     while not list(tmp_path.glob("cases/*.json")):
-        assert run.poll() is None
+        assert run.is_alive()
         time.sleep(0.1)
     workers = psutil.Process(run.pid).children(recursive=True)
     (os.killpg if stop == signal.SIGINT else os.kill)(run.pid, stop)
-    assert "Traceback" not in run.communicate(timeout=60)[1]
-    assert run.returncode == status
-    _, left = psutil.wait_procs(workers, timeout=3)
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
+    run.join(60)
+    assert run.exitcode == status
+    deadline = time.monotonic() + 30
+    while any(map(is_working, workers)):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    assert workers and "Traceback" not in (tmp_path / "log").read_text()
     assert mw.load_results(tmp_path)["activation"].tolist() == ["relu"]
 
 
-def test_two_runs_share_a_folder(tmp_path):
-    runs = [launch(tmp_path, "--activation=gelu", f"--activation={own}") for own in ("relu", "elu")]
-    errors = [run.communicate()[1] for run in runs]
-    assert [run.returncode for run in runs] == [0, 0], errors
-    assert sorted(pd.read_parquet(tmp_path / "results.parquet")["activation"]) == [
-        "elu",
-        "gelu",
-        "relu",
-    ]
+def is_working(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_two_runs_share_a_folder(launch, tmp_path):
+    runs = [launch("--activation=gelu", f"--activation={own}") for own in ("relu", "elu")]
+    for run in runs:
+        run.join()
+    assert [run.exitcode for run in runs] == [0, 0], (tmp_path / "log").read_text()
+    stored = pd.read_parquet(tmp_path / "results.parquet")
+    assert sorted(stored["activation"]) == ["elu", "gelu", "relu"]

@@ -1,8 +1,11 @@
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
+import dask
 import pandas as pd
 import pytest
 import torch
@@ -17,6 +20,7 @@ def assert_same(first, second):
     pd.testing.assert_frame_equal(first.drop(columns=UNSTABLE), second.drop(columns=UNSTABLE))
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_workers_and_executors_give_the_serial_rows():
     arguments = ["relu", mw.Activation("mine", lambda z: z * torch.sigmoid(z))], "figure_eight", 0.1
     options = {
@@ -31,17 +35,22 @@ def test_workers_and_executors_give_the_serial_rows():
         assert_same(mw.run(*arguments, **options, executor=executor), serial)
 
 
-def test_a_plugin_that_raises_hangs_or_dies_costs_its_own_rows(write):
-    plugin = write(
-        "bad.py", plugin_text(hangs="time.sleep(600)", raises="1 / 0", dies="os._exit(1)")
-    )
-    mw.run("relu", "runge", 0.1)  # compiles the kernel, so that the time limit can be short
+@pytest.mark.usefixtures("quick_workers")
+def test_a_plugin_that_raises_hangs_or_dies_costs_its_own_rows(write, tmp_path, monkeypatch):
+    """The clock jumps by a day once the plugin hangs, so the test need not wait for the limit."""
+    hanging = tmp_path / "hanging"
+    hangs = f"open({str(hanging)!r}, 'w') and time.sleep(600)"
+    plugin = write("bad.py", plugin_text(hangs=hangs, raises="1 / 0", dies="os._exit(1)"))
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 86_400 * hanging.exists())
+    monkeypatch.setattr(workers, "time", clock)
+    monkeypatch.setattr(workers, "wait", lambda futures, _, until: wait(futures, 0.05, until))
     names = ["hangs", "raises", "dies", "relu"]
-    table = mw.run(names, "runge", 0.1, plugins=plugin, workers=2, timeout=15)
+    table = mw.run(names, "runge", 0.1, plugins=plugin, workers=1, timeout=500)
     assert table["status"].tolist() == ["timeout", "failed", "failed", "ok"]
     assert "ZeroDivisionError" in table["reason"][1] and "died" in table["reason"][2]
 
 
+@pytest.mark.usefixtures("forks")
 def test_every_row_arrives_once_from_a_cluster_that_loses_a_worker(write, tmp_path):
     """The plugin kills the first worker that calls it. Its file is gone before any does."""
     fuse = write("fuse", "")
@@ -54,9 +63,12 @@ def test_every_row_arrives_once_from_a_cluster_that_loses_a_worker(write, tmp_pa
         "    return z.relu()\n"
     )
     arguments = ["relu", "mine", "gelu"], ["runge", "forrester"], 0.1
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as local:
+    with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as local,
+    ):
         options = {"scheduler": local.scheduler_address, "out": tmp_path / "out"}
         table = mw.run(*arguments, plugins=write("mine.py", text), **options)
     assert not fuse.exists()
@@ -64,6 +76,7 @@ def test_every_row_arrives_once_from_a_cluster_that_loses_a_worker(write, tmp_pa
     assert_same(table, mw.run(*arguments, plugins=write("mine.py", text)))
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_reuse_takes_no_time_and_a_forced_timeout_replaces_nothing(tmp_path):
     first = mw.score("relu", problems=4, out=tmp_path)
     stored = mw.load_results(tmp_path)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,8 +9,12 @@ from minwidth.construction.design import find_design
 from minwidth.construction.substitution import substitute
 from minwidth.problem.task import Task
 
-BLUEPRINT = find_design(Task(mw.targets()["runge"], 0.2)).blueprint
 pairs = st.tuples(st.floats(-1.5, 1.5), st.floats(-1, 1))
+
+
+@pytest.fixture(scope="module")
+def blueprint():
+    return find_design(Task(mw.targets()["runge"], 0.2)).blueprint
 
 
 def forward(weights, biases, sigma):
@@ -20,8 +25,8 @@ def forward(weights, biases, sigma):
 
 
 @given(st.lists(pairs, min_size=2, max_size=5).map(mw.Chain))
-def test_merging_maps_equals_running_any_chain_in_place_of_relu(chain):
-    stack, block = substitute(BLUEPRINT, lambda bound: chain, None, "float64"), BLUEPRINT.block
+def test_merging_maps_equals_running_any_chain_in_place_of_relu(blueprint, chain):
+    stack, block = substitute(blueprint, lambda bound: chain, None, "float64"), blueprint.block
     wanted = forward(block.weights, block.biases, lambda z: chain(torch.tanh, z))
     np.testing.assert_allclose(forward(stack.weights, stack.biases, torch.tanh), wanted, atol=1e-7)
     assert stack.weights.shape == (block.depth * chain.depth + 1, 2, 2)

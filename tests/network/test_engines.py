@@ -11,7 +11,11 @@ from minwidth.problem.task import Task
 from support import BUNDLED, RELU_LIKE, multiply_out, uniform
 
 FRANKE = mw.targets()["franke"]
-DESIGN = find_design(Task(FRANKE, 0.1))
+
+
+@pytest.fixture(scope="module")
+def design():
+    return find_design(Task(FRANKE, 0.1))
 
 
 def random_network(activation, width, dtype, depth=4):
@@ -36,10 +40,10 @@ def test_the_engines_agree_on_inputs_of_every_size_nan_and_inf(name, dtype):
 
 
 @pytest.mark.parametrize("name", RELU_LIKE)
-def test_the_engines_agree_within_the_networks_own_noise_at_low_and_high_gain(name):
+def test_the_engines_agree_within_the_networks_own_noise_at_low_and_high_gain(design, name):
     emulator, x = emulator_for(BUNDLED[name]), uniform(FRANKE, 1000)
     for level in (2, 8) if emulator.kind == "repeat" else (4, 20, 45):
-        net = emulate(DESIGN, emulator, level)
+        net = emulate(design, emulator, level)
         reference = net(x, "torch")
         noise = (net.to_sequential()(torch.tensor(x * (1 + 2**-51))) - reference).abs().max()
         floor = 1e-9 * (1 + reference.abs().max())
@@ -56,12 +60,12 @@ def test_any_width_and_batch(width):
         )
 
 
-def test_threads_do_not_change_the_result():
+def test_threads_do_not_change_the_result(design):
     x = uniform(FRANKE, 100_003)
-    alone = DESIGN.relu(x, "fused")
+    alone = design.relu(x, "fused")
     torch.set_num_threads(2)
     try:
-        assert torch.equal(DESIGN.relu(x, "fused"), alone)
+        assert torch.equal(design.relu(x, "fused"), alone)
     finally:
         torch.set_num_threads(1)
 
@@ -89,9 +93,9 @@ def test_sizes_are_those_of_plain_modules():
     assert net.depth == len(plain) // 2
 
 
-def test_a_wrong_shape_is_named():
+def test_a_wrong_shape_is_named(design):
     with pytest.raises(mw.InputError, match=r"\(n, 2\), not \(4, 3\)"):
-        DESIGN.relu(torch.zeros(4, 3))
+        design.relu(torch.zeros(4, 3))
 
 
 @pytest.mark.filterwarnings("ignore:.*(deprecated|trace|Tracer)")

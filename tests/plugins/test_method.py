@@ -29,6 +29,7 @@ def minwidth_methods():
 """
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_a_plugins_method_runs_everywhere(cli, write):
     options = {"plugins": write("mine.py", PLUGIN), "options": {"random": {"copies": [1, 3]}}}
     table = mw.run(["elu", "prelu"], "runge", 99, methods="random", out="out", **options)

@@ -97,7 +97,8 @@ def test_the_command_ends_with_a_sentence_each_and_a_standing(cli, write, monkey
     assert "published" not in cli("score", plugin, "--problems", 2)[1]
     published["digits"]["gelu"] += 0.2
     assert "published" not in cli("score", plugin, "--problems", 25)[1]
-    assert cli("score", "relu", "--depth", 0)[0] == cli("score", "relu", "--width", 999)[0] == 2
+    for too_much in ("--depth=0", "--width=999"):
+        assert cli("score", "relu", "--problems=2", too_much)[0] == 2
 
 
 def test_slack_is_free_of_scale_and_lies_between_two_levels():

@@ -16,15 +16,15 @@ TOOLS = Toolkit([BUNDLED["relu"]])
 
 
 def loose(target, activation, tolerance, p=2):
-    return mw.construct(target, activation, min(8 * tolerance, 0.9), p)
+    return TOOLS.construct(target, activation, min(8 * tolerance, 0.9), p)
 
 
 def uniform(target, activation, tolerance, p=2):
-    return mw.construct(target, activation, 0.1, math.inf)
+    return TOOLS.construct(target, activation, 0.1, math.inf)
 
 
 def never_uniform(target, activation, tolerance, p=2):
-    return mw.construct(target, activation, tolerance)
+    return TOOLS.construct(target, activation, tolerance)
 
 
 def flattering(*arguments, **options):
@@ -73,14 +73,17 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("experiment", STATEMENTS, ids=lambda each: each.__name__)
-def test_each_claim_holds_and_can_fail(experiment):
+def test_each_claim_holds_and_can_fail(experiment, monkeypatch):
     assert judge(experiment, TOOLS).agrees
+    # A square fails at every width, and trying the widest layers would take seconds.
+    monkeypatch.setattr("minwidth.methods.shallow.features.STAGES", (64,))
     _, agrees = experiment(replace(TOOLS, **FAULTS[experiment]))
     assert not agrees
 
 
 def test_a_false_emulation_fails_the_command(cli, write, monkeypatch):
     first_two = (sufficiency.theorem_1, sufficiency.theorem_2)  # the others have their test above
+    monkeypatch.setattr(sufficiency, "_SHAPES", [(1, 1)])
     monkeypatch.setattr(evidence, "STATEMENTS", {each: STATEMENTS[each] for each in first_two})
     write("false.py", plugin_text(false="z.tanh(), emulation=mw.Rescale()"))
     status, out, _ = cli("theorems", "--plugin=false.py", "--activation=false")

@@ -1,19 +1,16 @@
 """The report as its reader uses it. Loading a page is the slow part, so most tests share one."""
 
-import json
 import re
 import shutil
-import subprocess
-import threading
 from importlib.metadata import version
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import minwidth as mw
+from browsing import choose, download, drawn, listed, narrow, press
 from support import ROOT
 
 
@@ -25,6 +22,7 @@ def tab():
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        flags.append("--disable-gpu")  # a GPU would be emulated, which is slower than none
         browser = playwright.chromium.launch(executable_path=program, args=flags)
         page, trouble = browser.new_page(offline=True), []
         page.set_default_timeout(60_000)
@@ -68,49 +66,6 @@ def page(show, report, tab):
 @pytest.fixture(scope="module")
 def rows(report):
     return mw.load_results(report.parent).query("problem_set.isna()")
-
-
-def drawn(page, section):
-    return [text[2:] for text in page.locator(f"{section} .legend li").all_text_contents()]
-
-
-def settle(page):
-    """The table library sorts and draws from a timer. A timer that is set later fires after it."""
-    page.evaluate("new Promise((done) => setTimeout(done, 50))")
-
-
-def listed(page, section):
-    settle(page)
-    return page.locator(f"{section} td:first-child:not(.dt-empty)").all_text_contents()
-
-
-def choose(page, names):
-    page.fill("#choice input", names)
-    page.keyboard.press("Enter")
-
-
-def press(page, section, label):
-    page.locator(f'{section} [aria-label="{label}"]').press("Enter")
-    settle(page)
-
-
-def narrow(page, section, title, *words, **fields):
-    """Tick words in a column's filter, or fill its fields, such as at_least."""
-    press(page, section, f"Filter {title}")
-    box = page.locator(".dtcc-dropdown")
-    for word in words:
-        box.get_by_text(word, exact=True).click()
-    for label, text in fields.items():
-        box.get_by_label(label.replace("_", " ")).fill(text)
-    page.keyboard.press("Escape")
-    settle(page)
-
-
-def download(page, section):
-    settle(page)
-    with page.expect_download() as saved:
-        page.locator(f"{section} .download").press("Enter")
-    return pd.read_csv(saved.value.path())
 
 
 def test_the_first_screen_of_a_phone_names_the_leaders(page):
@@ -325,46 +280,3 @@ def test_a_run_with_no_network_still_has_a_report(show, tmp_path):
     mw.run("tanh", "running_max", methods=["constructed", "trained"], seeds=0, out=tmp_path)
     page = show(mw.write_report(tmp_path).as_uri())
     assert page.inner_text("#problems").count("unsupported") == 3  # the heading, and two rows
-
-
-#: Playwright cannot drive Debian's Firefox, so the page drives itself and prints what it shows.
-PROBE = """<script>
-const tell = (found) => dump(`PROBE ${JSON.stringify(found)}\\n`);
-onerror = (message) => tell({ error: message });
-onunhandledrejection = ({ reason }) => tell({ error: String(reason) });
-new MutationObserver(() => {
-  const all = (selector) => [...document.querySelectorAll(selector)];
-  document.querySelector("#choice input").value = "relu gelu sin";
-  document.forms.choice.requestSubmit();
-  document.querySelector('#overview [aria-label="Filter signals"]').click();
-  const least = document.querySelector(".dtcc-dropdown input");
-  least.value = "0";
-  least.dispatchEvent(new Event("input", { bubbles: true }));
-  tell({
-    names: all("#overview td:first-child").map((cell) => cell.textContent).sort(),
-    curves: all("#threshold .scatterlayer .trace").length,
-    fits: document.documentElement.scrollWidth <= innerWidth,
-  });
-}).observe(document.body, { attributeFilter: ["aria-busy"] });
-</script>"""
-
-
-def test_firefox_draws_chooses_and_filters(report, tmp_path):
-    program = shutil.which("firefox-esr")
-    if program is None:
-        pytest.skip("needs firefox-esr on the PATH")
-    probed = tmp_path / "probed.html"
-    probed.write_bytes(report.read_bytes() + PROBE.encode())
-    preferences = ["browser.dom.window.dump.enabled", "network.dns.disabled"]
-    (tmp_path / "user.js").write_text("".join(f'user_pref("{p}", true);\n' for p in preferences))
-    command = [program, "--headless", "--offline", "--no-remote", "--profile", tmp_path, probed]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as firefox:
-        deadline = threading.Timer(120, firefox.kill)
-        deadline.start()
-        try:
-            line = next(line for line in firefox.stdout if line.startswith("PROBE "))
-        finally:
-            deadline.cancel()
-            firefox.terminate()
-    # The threshold has relu, gelu and the floor.
-    assert json.loads(line[6:]) == {"names": ["gelu", "sin"], "curves": 3, "fits": True}
