@@ -61,7 +61,7 @@ def conformed(table: pd.DataFrame) -> pd.DataFrame:
 @lru_cache(maxsize=32)
 def _missing(kind: str, length: int) -> Any:
     """A column with no values. Most of a table's columns are such, and casting each is slow."""
-    return pd.Series([None] * length, dtype=object).astype(kind).array
+    return pd.Series([None] * length, dtype=object).astype(_dtype(kind)).array
 
 
 def joined(tables: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
