@@ -157,17 +157,15 @@ def excerpt() -> str:
 def peers() -> str:
     own = stored("fit_peers")
     digits = own.pivot(index="problem", columns="optimiser", values="digits")
-    gaps = {
-        name: stratified_mean((digits["minwidth"] - digits[name]).to_numpy()) for name in digits
-    }
+    leads = {"minwidth": ""}
+    for name in digits.columns.drop("minwidth"):
+        gap = stratified_mean((digits["minwidth"] - digits[name]).to_numpy())
+        leads[name] = f"{gap.value:+.2f} ± {gap.half_width():.2f}"
     totals = own.groupby("optimiser")[["steps", "seconds"]].sum()
     table = {
         "steps a second": (totals["steps"] / totals["seconds"]).round(),
         "digits": digits.mean().map("{:.2f}".format),
-        "our lead": {
-            name: f"{gap.value:+.2f} ± {gap.half_width():.2f}" * (name != "minwidth")
-            for name, gap in gaps.items()
-        },
+        "our lead": leads,
     }
     return markdown(pd.DataFrame(table).rename_axis("optimiser"))
 

@@ -200,6 +200,13 @@ def test_each_setting_has_its_own_numbers_and_a_gate_only_those_that_take_it(mon
     assert not (tmp_path / "paper").exists()
 
 
+def test_a_race_that_is_drawn_by_rank_is_not_said_to_have_intervals(tuned, tmp_path, monkeypatch):
+    monkeypatch.setattr("minwidth.reporting.plot.study._MOST_NAMES", 1)
+    studied(["relu", "tanh"], "gelu", TINY, max_problems=2, out=tmp_path)
+    assert "winner's, in order of rank" in (tmp_path / "caption.txt").read_text()
+    assert "winner's, with 95% intervals" in (tuned[2] / "caption.txt").read_text()
+
+
 def test_no_evidence_gives_no_verdict(cli, write):
     plugin = write("bad.py", plugin_text(soft="z.softmax(0)"))
     status, out, _ = cli("study", plugin, "--setting", "narrow", "--max-problems", 2)

@@ -98,10 +98,11 @@ class StudyFigure:
         if any(self.activations[name].gate for name in self._curves):
             parts.append("For a gate σ(a)·b, the curve is σ")
         if len(self.sweep):
+            how = "in order of rank" if self._is_by_rank else "with 95% intervals"
             parts.append(
-                "Middle: in each setting, each candidate's mean digits less the winner's, with "
-                "95% intervals, on the problems that it stayed in the race for. These differences "
-                "include the winner's luck"
+                f"Middle: in each setting, each candidate's mean digits less the winner's, {how}, "
+                "on the problems that it stayed in the race for. These differences include the "
+                "winner's luck"
             )
         if self._parameter and self.jumps:
             parts.append("The standard form jumps at a dotted line")
@@ -161,11 +162,16 @@ class StudyFigure:
                 return str(parameter)
         return None
 
+    @cached_property
+    def _is_by_rank(self) -> bool:
+        """Whether the race has too many candidates for a name and an interval each."""
+        return not self._parameter and self.sweep["activation"].nunique() > _MOST_NAMES
+
     def _draw_race(self, ax: Axes, sweep: pd.DataFrame) -> None:
         ax.axhline(0, color="0.6", linewidth=0.7)
         if self._parameter:
             self._draw_over_parameter(ax, sweep, self._parameter)
-        elif len(sweep) <= _MOST_NAMES:
+        elif not self._is_by_rank:
             x = np.arange(len(sweep), dtype=float)
             _intervals(ax, x, sweep[list(_MARKERS[0].columns)], "o", _limits(sweep))
             ax.set_xticks(x, map(literal, sweep["activation"]), rotation=90)
