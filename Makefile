@@ -15,10 +15,9 @@ CHECKS := grids copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
+# The first commit with benchmarks, some that changed the engines or methods, and the last release.
 RELEASE := 70c6b61
-# The first commit with benchmarks, and some that changed the engines or methods. 5f0f7c4 has those of
-# the last release.
-HISTORY := 061847f 85fe6b9 db9c7e2 3f369b6 707b956 2555d88 784bf38 5f0f7c4
+HISTORY := 061847f 85fe6b9 db9c7e2 3f369b6 707b956 2555d88 784bf38 5f0f7c4 $(RELEASE)
 # Times compare only within one machine, which is named after its processor.
 MACHINE ?= $(shell $(BIN)/python -c 'import cpuinfo, re; c = cpuinfo.get_cpu_info(); \
 	print(re.sub(r"\W+", "-", "{count} core {brand_raw}".format(**c)).lower())')
