@@ -41,9 +41,15 @@ def test_a_plugin_that_raises_hangs_or_dies_costs_its_own_rows(write, tmp_path, 
     hanging = tmp_path / "hanging"
     hangs = f"open({str(hanging)!r}, 'w') and time.sleep(600)"
     plugin = write("bad.py", plugin_text(hangs=hangs, raises="1 / 0", dies="os._exit(1)"))
-    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 86_400 * hanging.exists())
+    clock = SimpleNamespace(skipped=0, monotonic=lambda: time.monotonic() + clock.skipped)
+
+    def wait_briefly(futures, _, until):
+        """The clock jumps here, where the hanging case has been given its deadline already."""
+        clock.skipped = 86_400 * hanging.exists()
+        return wait(futures, 0.05, until)
+
     monkeypatch.setattr(workers, "time", clock)
-    monkeypatch.setattr(workers, "wait", lambda futures, _, until: wait(futures, 0.05, until))
+    monkeypatch.setattr(workers, "wait", wait_briefly)
     names = ["hangs", "raises", "dies", "relu"]
     table = mw.run(names, "runge", 0.1, plugins=plugin, workers=1, timeout=500)
     assert table["status"].tolist() == ["timeout", "failed", "failed", "ok"]
