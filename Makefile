@@ -25,11 +25,20 @@ MACHINE ?= $(shell $(BIN)/python -c 'import cpuinfo, re; c = cpuinfo.get_cpu_inf
 ASV := OMP_NUM_THREADS=1 $(BIN)/asv
 FORKING := --launch-method forkserver
 
-.PHONY: run test lint history bench results $(PARTS)
+.PHONY: run first-scores first-networks test lint history bench results $(PARTS)
 
+# The two commands take a core each, so that they compile their kernels at the same time. The
+# networks' table waits in a file until the scores are printed.
 run: $(VENV)/.run
-	$(BIN)/minwidth score sin --setting all --problems 10 --workers $(WORKERS)
-	$(BIN)/minwidth run --suite quick --workers $(WORKERS) $(foreach name,$(FIRST),--activation $(name))
+	@$(MAKE) --no-print-directory -j 2 first-scores first-networks
+	@cat $(VENV)/networks.txt
+
+first-scores:
+	$(BIN)/minwidth score sin --setting all --problems 10
+
+first-networks:
+	$(BIN)/minwidth run --suite quick $(FIRST:%=--activation %) >$(VENV)/networks.txt 2>&1 \
+		|| { cat $(VENV)/networks.txt; exit 1; }
 
 test: $(VENV)/.dev
 	$(KEEP_MEMORY) $(BIN)/pytest -n 2 --dist worksteal
