@@ -148,3 +148,10 @@ def test_latex_has_mathematics_and_the_best_in_bold(table):
     assert [line.split()[0] for line in bold] == ["gelu", "elu"] and "".join(lines).count(
         "bold"
     ) == 4
+
+
+def test_a_column_that_the_user_added_may_have_any_label(table):
+    wanted = mw.compare(table, "depth")
+    table[7] = ["a remark", *[None] * (len(table) - 1)]
+    table[8] = table["activation"].astype(object)
+    assert mw.compare(table, "depth").equals(wanted)

@@ -84,7 +84,7 @@ class SettingShelf(Shelf[Setting]):
 
     def put(self, item: Setting, source: Source) -> list[str]:
         earlier = self.sources.get(item.name)
-        if earlier and earlier.name == hooks.PROJECT != source.name:
+        if earlier and earlier.name == hooks.PROJECT and source.name != hooks.PROJECT:
             message = f"the setting {item.name!r} of {source.label} replaces the bundled one"
             warnings.warn(message, MinwidthWarning, stacklevel=2)
             del self.items[item.name]

@@ -47,7 +47,7 @@ def spread(target: Target, p: float) -> float:
     """‖f − mean f‖_p, the unit of relative errors; 1 for a constant target.
 
     Every meter of a target asks for it, so it is kept with the target's survey. A survey that is
-    turned off would not notice a change of the target's values, and keeps nothing.
+    turned off would not notice a change of the target's values, so then it is measured each time.
     """
     found, dimension = survey(target), len(target.box)
     if not target.survey or p not in found.spreads:

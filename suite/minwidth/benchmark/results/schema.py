@@ -42,7 +42,7 @@ def as_table(rows: Iterable[Row]) -> pd.DataFrame:
 
 def conformed(table: pd.DataFrame) -> pd.DataFrame:
     """The table with every known column, typed, and then those that it has besides."""
-    columns = {str(name): column.array for name, column in table.items()}
+    columns: dict[Any, Any] = {name: column.array for name, column in table.items()}
     kinds = dict(COLUMNS)
     for name in columns:
         if name not in COLUMNS and table[name].dtype == object:
