@@ -34,7 +34,7 @@ run: $(VENV)/.run
 	@cat $(VENV)/networks.txt
 
 first-scores:
-	$(BIN)/minwidth score sin --setting all --problems 10
+	$(BIN)/minwidth score sin --setting all --problems 8
 
 first-networks:
 	$(BIN)/minwidth run --suite quick $(FIRST:%=--activation %) >$(VENV)/networks.txt 2>&1 \
