@@ -48,7 +48,7 @@ def measured(monkeypatch):
     return seen
 
 
-def midpoints(target, count=2**19):
+def midpoints(target, count=2**21):
     return target.locate((np.arange(count)[:, None] + 0.5) / count)
 
 

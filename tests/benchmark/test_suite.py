@@ -1,8 +1,6 @@
 import pytest
 
 import minwidth as mw
-from minwidth.benchmark.plan import Request, plan
-from minwidth.benchmark.suite import Suite
 from support import plugin_text
 
 SUITE = """
@@ -55,8 +53,7 @@ def test_a_dry_run_estimates_depths_and_writes_nothing(tmp_path):
 
 @pytest.mark.parametrize("suite", ["quick", "full", "sequence", "shallow", "trained"])
 def test_the_built_in_suites_cover_every_plugin(suite):
-    jobs = plan(Request(Suite(), suite)).jobs
-    assert {job.cases[0].activation.name for job in jobs} == set(mw.activations())
+    assert set(mw.run(suite=suite, dry_run=True)["activation"]) == set(mw.activations())
 
 
 def test_a_dry_run_knows_the_depth_of_a_sequence():

@@ -44,14 +44,15 @@ def test_a_plugin_that_raises_hangs_or_dies_costs_its_own_rows(write, tmp_path, 
     clock = SimpleNamespace(skipped=0, monotonic=lambda: time.monotonic() + clock.skipped)
 
     def wait_briefly(futures, _, until):
-        """The clock jumps here, where the hanging case has been given its deadline already."""
-        clock.skipped = 86_400 * hanging.exists()
+        """The clock jumps only when the other worker has done all the other cases, and is gone."""
+        if hanging.exists() and len(futures) == 1:
+            clock.skipped = 86_400
         return wait(futures, 0.05, until)
 
     monkeypatch.setattr(workers, "time", clock)
     monkeypatch.setattr(workers, "wait", wait_briefly)
     names = ["hangs", "raises", "dies", "relu"]
-    table = mw.run(names, "runge", 0.1, plugins=plugin, workers=1, timeout=500)
+    table = mw.run(names, "runge", 0.1, plugins=plugin, workers=2, timeout=500)
     assert table["status"].tolist() == ["timeout", "failed", "failed", "ok"]
     assert "ZeroDivisionError" in table["reason"][1] and "died" in table["reason"][2]
 
