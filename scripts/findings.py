@@ -71,7 +71,7 @@ def census() -> str:
             "problems": board["problems"].max(),
             **counts.reindex(["better", "tie", "worse", "none"], fill_value=0),
             "highest": board["delta"].idxmax(),
-            "its lead": delta_cell(board.iloc[0], decimals=int(board.iloc[0].get("decimals", 2))),
+            "its lead": delta_cell(board.iloc[0], decimals=int(board["decimals"].iloc[0])),
         }
     return markdown(pd.DataFrame(table).T.rename_axis("setting"))
 
@@ -103,7 +103,7 @@ def grids() -> str:
 def winners() -> str:
     table = stored("study/study")
     table["cell"] = [
-        f"{delta_cell(row, row.get('margin', 0.1), int(row.get('decimals', 2)))} {row['verdict']}"
+        f"{delta_cell(row, row['margin'], row['decimals'])} {row['verdict']}"
         for _, row in table.iterrows()
     ]
     cells = table.pivot(

@@ -1,4 +1,4 @@
-"""What several test files share, written with none of the package's own machinery."""
+"""What several test files share. The oracles use none of the package's own machinery."""
 
 import os
 import signal

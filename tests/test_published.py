@@ -43,9 +43,8 @@ def test_the_studys_table_follows_from_its_rows():
 
     def digits(setting, name, in_standard_form):
         own = fresh[(fresh["setting"] == setting) & (fresh["activation"] == name)]
-        return own[own["standardise"].fillna(True) == in_standard_form].set_index("target")[
-            "digits"
-        ]
+        own = own[own["standardise"].fillna(True) == in_standard_form]
+        return own.set_index("target")["digits"]
 
     for line in table.itertuples():
         is_tuned, in_form = pd.notna(line.rate), line.setting not in ("classify", "residual")

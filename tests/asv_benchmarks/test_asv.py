@@ -13,7 +13,7 @@ def test_no_result_moves_to_another_name_when_the_plugins_change(tmp_path, write
     """asv lists the benchmarks at one commit, and runs them by index at another."""
     shutil.copytree(ROOT / "suite/benchmarks", tmp_path / "suite/benchmarks")
     shutil.copy(ROOT / "asv.conf.json", tmp_path)
-    environment = {**os.environ, "HOME": str(tmp_path), "OMP_NUM_THREADS": "1"}
+    environment = {**os.environ, "HOME": str(tmp_path)}
 
     def call(*command):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
@@ -32,14 +32,7 @@ def test_no_result_moves_to_another_name_when_the_plugins_change(tmp_path, write
         call("git", "rev-parse", "HEAD"),
     )
     saved = r"cost.*saved_bytes\('(zzz|swiglu)'"
-    once = (
-        "--launch-method",
-        "forkserver",
-        "-a",
-        "repeat=1",
-        "-a",
-        "rounds=1",
-    )  # one import of torch
+    once = "--launch-method=forkserver", "--attribute=repeat=1", "--attribute=rounds=1"
     run = *asv, "run", "-E", "existing", *once
     call(*run, "--set-commit-hash", commit, "-b", pattern, "-b", saved)
 
