@@ -16,7 +16,7 @@ from minwidth.plugins import hooks
 from minwidth.plugins.discovery import Source, file_source, installed_sources
 from minwidth.plugins.method import Method
 from minwidth.plugins.setting import Setting
-from minwidth.plugins.shelves import ActivationShelf, SettingShelf, Shelf, not_a_gate
+from minwidth.plugins.shelves import ActivationShelf, ReplaceableShelf, Shelf, not_a_gate
 from minwidth.problem.csv import csv_target, is_csv
 from minwidth.problem.family import ProblemFamily, parsed_problem_name
 from minwidth.problem.target import Target
@@ -37,8 +37,8 @@ class Catalogue:
         self.activations = ActivationShelf("activation", Activation, gates=self.gates)
         self.targets = Shelf("target", Target)
         self.methods = Shelf("method", Method)
-        self.families = Shelf("family of problems", ProblemFamily)
-        self.settings = SettingShelf("setting", Setting)
+        self.families = ReplaceableShelf("family of problems", ProblemFamily)
+        self.settings = ReplaceableShelf("setting", Setting)
         self.suites = Shelf("suite", Path)
         self.problems: list[str] = []
         self._files: dict[tuple[str, ...], Target] = {}

@@ -10,9 +10,12 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError, MinwidthWarning, unknown_name
 from minwidth.plugins import hooks
 from minwidth.plugins.discovery import Source
-from minwidth.plugins.setting import Setting
 
 Item = TypeVar("Item")
+
+
+def _name_of(item: Any) -> str:
+    return str(item.stem if isinstance(item, Path) else item.name)
 
 
 @dataclass
@@ -64,7 +67,7 @@ class Shelf(Generic[Item]):
 
     def put(self, item: Item, source: Source) -> list[str]:
         """Take one item, unless its name is taken."""
-        name = item.stem if isinstance(item, Path) else item.name  # type: ignore[attr-defined]
+        name = _name_of(item)
         if name not in self.items:
             self.items[name], self.sources[name] = item, source
             return []
@@ -76,18 +79,24 @@ class Shelf(Generic[Item]):
 
 
 @dataclass
-class SettingShelf(Shelf[Setting]):
-    """A plugin's setting replaces a bundled one of its name.
+class ReplaceableShelf(Shelf[Item]):
+    """A plugin's item takes over the name of a bundled one.
 
-    Otherwise each release that bundles a new setting would break the plugins that had that name.
+    Otherwise a release that bundles a new item would break the plugins that had its name.
     """
 
-    def put(self, item: Setting, source: Source) -> list[str]:
-        earlier = self.sources.get(item.name)
+    #: Every item with its source, in order, including the bundled ones that lost their names.
+    registered: list[tuple[Item, Source]] = field(default_factory=list)
+
+    def put(self, item: Item, source: Source) -> list[str]:
+        name = _name_of(item)
+        earlier = self.sources.get(name)
         if earlier and earlier.name == hooks.PROJECT and source.name != hooks.PROJECT:
-            message = f"the setting {item.name!r} of {source.label} replaces the bundled one"
+            message = f"the {self.kind} {name!r} of {source.label} replaces the bundled one"
             warnings.warn(message, MinwidthWarning, stacklevel=2)
-            del self.items[item.name]
+            del self.items[name]
+        if name not in self.items:
+            self.registered.append((item, source))
         return super().put(item, source)
 
 
