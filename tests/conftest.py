@@ -18,6 +18,11 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 gc.set_threshold(50_000)  # the default would search for garbage after every 700 new objects
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that fork go first, so that they fall to one process and share its fork server."""
+    items.sort(key=lambda item: "forks" not in item.fixturenames)
+
+
 def pytest_collection_finish():
     gc.freeze()  # otherwise each full collection walks through all of torch and pandas
 

@@ -6,6 +6,11 @@ import minwidth as mw
 from support import BUNDLED
 
 
+@pytest.mark.parametrize("name", BUNDLED)
+def test_every_bundled_plugin_passes_the_check(name):
+    assert mw.check(name)
+
+
 def test_an_in_place_function_never_changes_the_callers_tensor():
     silu = mw.Activation("mine", nn.SiLU(inplace=True))
     z = torch.tensor([[-1.0], [0.5]], dtype=torch.float64)

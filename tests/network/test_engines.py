@@ -45,7 +45,8 @@ def test_the_engines_agree_within_the_networks_own_noise_at_low_and_high_gain(de
     for level in (2, 8) if emulator.kind == "repeat" else (4, 20, 45):
         net = emulate(design, emulator, level)
         reference = net(x, "torch")
-        noise = (net.to_sequential()(torch.tensor(x * (1 + 2**-51))) - reference).abs().max()
+        nudged = multiply_out(net, x * (1 + 2**-51), BUNDLED[name])
+        noise = np.abs(nudged - reference.numpy()).max()
         floor = 1e-9 * (1 + reference.abs().max())
         assert (net(x, "fused") - reference).abs().max() <= 30 * noise + floor
 

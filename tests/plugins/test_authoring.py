@@ -3,13 +3,7 @@ import torch
 import torch.nn.functional as F
 
 import minwidth as mw
-from support import BUNDLED, ROOT, plugin_text
-
-
-@pytest.mark.parametrize("name", BUNDLED)
-def test_every_bundled_plugin_passes(name):
-    assert mw.check(name)
-
+from support import ROOT, plugin_text
 
 FAULTS = {
     "elementwise": mw.Activation("a", lambda z: z.softmax(-1)),
