@@ -35,8 +35,10 @@ def markdown(table: pd.DataFrame) -> str:
     return as_text(table.reset_index().rename(columns=str), "markdown", table.index.nlevels)
 
 
+@cache
 def board_of(folder: str) -> pd.DataFrame:
-    return stored(f"leaderboard/{folder}").set_index("activation")
+    """From the rows and not the CSV file, whose leads would be rounded a second time here."""
+    return mw.scoreboard(rows(f"leaderboard/{folder}"))
 
 
 def headline() -> str:
