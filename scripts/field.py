@@ -16,7 +16,7 @@ import pandas as pd
 from torch import nn
 
 import minwidth as mw
-from minwidth.reporting.tables.formats import to_csv
+from minwidth.report.tables.formats import to_csv
 
 OUT = Path(__file__).parents[1] / "results/field.csv"
 

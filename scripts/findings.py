@@ -12,8 +12,8 @@ import pandas as pd
 from matplotlib import pyplot
 
 import minwidth as mw
-from minwidth.reporting.tables.boards import delta_cell
-from minwidth.reporting.tables.formats import as_text
+from minwidth.report.tables.boards import delta_cell
+from minwidth.report.tables.formats import as_text
 from minwidth.scoring.intervals import stratified_mean
 
 ROOT = Path(__file__).parents[1]

@@ -17,7 +17,7 @@ from compact import write_compact
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.setting import DEFAULT_SETTING
-from minwidth.reporting.tables.formats import to_csv
+from minwidth.report.tables.formats import to_csv
 from minwidth.scoring.arena import Arena
 from minwidth.scoring.standings import STANDINGS
 

@@ -13,13 +13,13 @@ import pandas as pd
 import torch
 
 import minwidth as mw
-from minwidth.benchmark.results.cases import from_json, to_json
-from minwidth.benchmark.results.store import Store
-from minwidth.construction.blueprint.strips import gap_share
-from minwidth.construction.planning.choice import FIRST_BUDGET, choose_layout
-from minwidth.construction.substitution import substitute
 from minwidth.network.threads import one_thread
+from minwidth.paper.construction.blueprint.strips import gap_share
+from minwidth.paper.construction.planning.choice import FIRST_BUDGET, choose_layout
+from minwidth.paper.construction.substitution import substitute
 from minwidth.problem.task import Task
+from minwidth.runner.results.cases import from_json, to_json
+from minwidth.runner.results.store import Store
 
 
 def seconds(run: Callable[[], object], repeats: int = 3) -> float:

@@ -16,8 +16,8 @@ import pytest
 import torch
 
 import minwidth as mw
-from minwidth.benchmark.results.schema import COLUMNS
 from minwidth.cli.parser import make_parser
+from minwidth.runner.results.schema import COLUMNS
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,9 +1,9 @@
 """Pictures that explain. Each function returns a matplotlib figure, which a notebook shows."""
 
-from minwidth.reporting.plot.convergence import emulation
-from minwidth.reporting.plot.networks import approximation, crossing
-from minwidth.reporting.plot.results import comparison, scores
-from minwidth.reporting.plot.states import peeling
-from minwidth.reporting.plot.widths import threshold
+from minwidth.report.plot.convergence import emulation
+from minwidth.report.plot.networks import approximation, crossing
+from minwidth.report.plot.results import comparison, scores
+from minwidth.report.plot.states import peeling
+from minwidth.report.plot.widths import threshold
 
 __all__ = ["approximation", "comparison", "crossing", "emulation", "peeling", "scores", "threshold"]

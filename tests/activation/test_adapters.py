@@ -11,7 +11,7 @@ from torch import nn
 
 import minwidth as mw
 from minwidth.activation.emulation.emulator import distance_to_relu
-from minwidth.benchmark.keys import activation_digest
+from minwidth.runner.keys import activation_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 OPTIONS = {"fitted": {"depth": 2, "budget": 20}, "trained": {"widths": 2, "depths": 2, "steps": 10}}

@@ -4,9 +4,9 @@ import torch
 
 import minwidth as mw
 from minwidth.activation.emulation.derivation import emulator_for
-from minwidth.construction.design import find_design
-from minwidth.construction.level import emulate
 from minwidth.network.stack import Stack
+from minwidth.paper.construction.design import find_design
+from minwidth.paper.construction.level import emulate
 from minwidth.problem.task import Task
 from support import BUNDLED, RELU_LIKE, multiply_out, uniform
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import minwidth as mw
-from minwidth.construction.design import Design
-from minwidth.construction.planning.choice import choose_layout
+from minwidth.paper.construction.design import Design
+from minwidth.paper.construction.planning.choice import choose_layout
 from minwidth.problem.arrays import Stream
 from minwidth.problem.task import Task
 from support import relative_error, uniform

@@ -120,8 +120,8 @@ def test_no_code_outside_the_methods_names_one():
     core = ROOT / "suite/minwidth"
     pattern = r"""(==|!=| in) *[(\[{]?["'](constructed|shallow|trained|unbounded|fitted)["']"""
     files = [
-        *core.glob("benchmark/**/*.py"),
-        *core.glob("reporting/**/*.[ph][yt]*"),
+        *core.glob("runner/**/*.py"),
+        *core.glob("report/**/*.[ph][yt]*"),
         *core.glob("cli/*.py"),
     ]
     assert [f.name for f in files if f.suffix != ".pyc" and re.search(pattern, f.read_text())] == []

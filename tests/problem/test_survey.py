@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import minwidth as mw
+from minwidth.paper.theory.exact import exact_error
 from minwidth.problem.survey import _features, survey
-from minwidth.theory.exact import exact_error
 from support import ROOT, relative_error
 
 SCRIPT = runpy.run_path(str(ROOT / "scripts/features.py"))

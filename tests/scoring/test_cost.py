@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import minwidth as mw
-from minwidth.reporting.tables.costs import cost_sentences
+from minwidth.report.tables.costs import cost_sentences
 from minwidth.scoring import cost as costs
 from support import plugin_text
 

@@ -11,7 +11,7 @@ from torch.nn.functional import gelu
 
 import minwidth as mw
 from minwidth.activation.definition.checks import deterministic
-from minwidth.reporting.tables.scores import measured, tally
+from minwidth.report.tables.scores import measured, tally
 from support import plugin_text
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
-from minwidth.reporting.tables.scores import conclusion
+from minwidth.report.tables.scores import conclusion
 from minwidth.scoring.arena import Arena
 from minwidth_activations import signals
 from support import BUNDLED

@@ -13,8 +13,8 @@ import torch
 from scipy import stats
 
 import minwidth as mw
-from minwidth.reporting.tables.boards import delta_cell
-from minwidth.reporting.tables.studies import study_sentences
+from minwidth.report.tables.boards import delta_cell
+from minwidth.report.tables.studies import study_sentences
 from minwidth.studies.folder import require_replaceable
 from support import ROOT, plugin_text
 
@@ -201,7 +201,7 @@ def test_each_setting_has_its_own_numbers_and_a_gate_only_those_that_take_it(mon
 
 
 def test_a_race_that_is_drawn_by_rank_is_not_said_to_have_intervals(tuned, tmp_path, monkeypatch):
-    monkeypatch.setattr("minwidth.reporting.plot.study._MOST_NAMES", 1)
+    monkeypatch.setattr("minwidth.report.plot.study._MOST_NAMES", 1)
     studied(["relu", "tanh"], "gelu", TINY, max_problems=2, out=tmp_path)
     assert "winner's, in order of rank" in (tmp_path / "caption.txt").read_text()
     assert "winner's, with 95% intervals" in (tuned[2] / "caption.txt").read_text()

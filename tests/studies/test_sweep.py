@@ -5,8 +5,8 @@ import torch
 
 import minwidth as mw
 from minwidth.activation.standard.standard_form import standard_form
-from minwidth.reporting.plot.study import StudyFigure
-from minwidth.reporting.tables.studies import STUDY_COLUMNS
+from minwidth.report.plot.study import StudyFigure
+from minwidth.report.tables.studies import STUDY_COLUMNS
 from minwidth.studies.sweep import ends_reached, jumps
 
 

@@ -7,9 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import minwidth as mw
-from minwidth.benchmark.building import build
-from minwidth.benchmark.checkup import check_all
-from minwidth.benchmark.results.store import TABLE
 from minwidth.methods.fitted.method import BEST, expectation
 from minwidth.methods.fitted.noise import USE_BEST
 from minwidth.network.export import require_exportable
@@ -17,13 +14,16 @@ from minwidth.plugins.catalogue import find_activation
 from minwidth.plugins.skeleton import new_plugin
 from minwidth.problem.csv import is_csv
 from minwidth.problem.task import dtype_name
-from minwidth.reporting.tables.costs import cost_sentences
-from minwidth.reporting.tables.formats import as_text
-from minwidth.reporting.tables.listing import listing
-from minwidth.reporting.tables.scores import conclusion
-from minwidth.reporting.tables.selection import select
-from minwidth.reporting.tables.studies import study_sentences
-from minwidth.reporting.tables.summary import summary
+from minwidth.report.tables.costs import cost_sentences
+from minwidth.report.tables.formats import as_text
+from minwidth.report.tables.listing import listing
+from minwidth.report.tables.scores import conclusion
+from minwidth.report.tables.selection import select
+from minwidth.report.tables.studies import study_sentences
+from minwidth.report.tables.summary import summary
+from minwidth.runner.building import build
+from minwidth.runner.checkup import check_all
+from minwidth.runner.results.store import TABLE
 
 #: The flags that choose a file's columns.
 _COLUMN_FLAGS = ("x", "y", "ignore")
@@ -155,7 +155,10 @@ def _with_best_tolerance(words: list[str]) -> str:
 
 
 def _theorems(arguments: Namespace) -> bool:
-    from minwidth.theorems.evidence import DISCLAIMER, verdicts  # no other command waits for it
+    from minwidth.paper.theorems.evidence import (  # no other command waits for it
+        DISCLAIMER,
+        verdicts,
+    )
 
     agreeing = []
     for verdict in verdicts(arguments.activations, arguments.plugins):

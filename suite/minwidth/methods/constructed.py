@@ -4,26 +4,26 @@ import math
 from functools import lru_cache, partial
 
 from minwidth.activation.emulation.derivation import emulator_for
-from minwidth.construction.blueprint.strips import gap_share
-from minwidth.construction.construct import shortfall
-from minwidth.construction.design import Design, find_design
-from minwidth.construction.designs import Designs
-from minwidth.construction.guarantee import (
+from minwidth.errors import MinwidthError, ToleranceMissed
+from minwidth.network.measurement.error import ErrorMeter
+from minwidth.paper.construction.blueprint.strips import gap_share
+from minwidth.paper.construction.construct import shortfall
+from minwidth.paper.construction.design import Design, find_design
+from minwidth.paper.construction.designs import Designs
+from minwidth.paper.construction.guarantee import (
     GRID_SHARES,
     guaranteed_network,
     require_within_bound,
     why_no_guarantee,
 )
-from minwidth.construction.planning.choice import (
+from minwidth.paper.construction.planning.choice import (
     FIRST_BUDGET,
     choose_layout,
     refuse_if_out_of_reach,
 )
-from minwidth.construction.planning.flat import FlatLayout
-from minwidth.construction.planning.partition import TooDeep
-from minwidth.construction.slack import emulation_slack
-from minwidth.errors import MinwidthError, ToleranceMissed
-from minwidth.network.measurement.error import ErrorMeter
+from minwidth.paper.construction.planning.flat import FlatLayout
+from minwidth.paper.construction.planning.partition import TooDeep
+from minwidth.paper.construction.slack import emulation_slack
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import Built, Case, Method
 from minwidth.problem.arrays import Stream

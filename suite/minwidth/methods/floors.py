@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 from minwidth.activation.emulation.traits import verified_monotone
+from minwidth.paper.theory.floors import Floor, error_floors
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import Case
 from minwidth.problem.task import SameTask
-from minwidth.theory.floors import Floor, error_floors
 
 FLOOR_COLUMNS = {"floor": float, "floor_exact": bool}
 

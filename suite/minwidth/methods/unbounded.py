@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from minwidth.activation.emulation.traits import is_relu
-from minwidth.construction.design import Design
 from minwidth.errors import Unsupported
 from minwidth.methods.constructed import BLUEPRINT_COLUMNS, blueprint_columns
 from minwidth.network.measurement.error import ErrorMeter, Measurement
 from minwidth.network.measurement.modules import Model
+from minwidth.paper.construction.design import Design
+from minwidth.paper.theory.unbounded import error_outside, unbounded_design
 from minwidth.plugins.method import Built, Case, Method
 from minwidth.problem.arrays import norm
-from minwidth.theory.unbounded import error_outside, unbounded_design
 
 #: The error is taken over the cube that reaches this many times as far as the box.
 _REACH = 100

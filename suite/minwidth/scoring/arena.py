@@ -8,10 +8,6 @@ from typing import Any
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import as_list
-from minwidth.benchmark.job import Job
-from minwidth.benchmark.keys import method_digest
-from minwidth.benchmark.plan import plugin_of, require_distinct_names
-from minwidth.benchmark.scored import Scoring
 from minwidth.errors import InputError, Unsupported
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import Row
@@ -21,6 +17,10 @@ from minwidth.problem.data import OVERLAP, DataTarget
 from minwidth.problem.sampled import as_classes
 from minwidth.problem.target import Target
 from minwidth.problem.task import Task
+from minwidth.runner.job import Job
+from minwidth.runner.keys import method_digest
+from minwidth.runner.plan import plugin_of, require_distinct_names
+from minwidth.runner.scored import Scoring
 from minwidth.scoring.sets import ProblemSet, problem_set
 
 #: The most problems of one score.

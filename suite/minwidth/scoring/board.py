@@ -10,10 +10,10 @@ import pandas as pd
 from packaging.version import parse
 from pydantic import TypeAdapter, ValidationError
 
-from minwidth.benchmark.results.schema import COLUMNS
 from minwidth.errors import InputError, unknown_name
 from minwidth.plugins.setting import DEFAULT_SETTING, Scale
 from minwidth.problem.fingerprint import digest
+from minwidth.runner.results.schema import COLUMNS
 from minwidth.scoring.origins import over_origins
 from minwidth.scoring.pools import PROBLEM, STRATUM, digits_by_problem, latest_rows, score_rows
 from minwidth.scoring.verdicts import NO_VERDICT as NO_VERDICT

@@ -4,8 +4,8 @@ import json
 
 import pandas as pd
 
-from minwidth.benchmark.results.schema import conformed, distinct, require_plausible
 from minwidth.errors import InputError
+from minwidth.runner.results.schema import conformed, distinct, require_plausible
 
 #: The columns that tell one problem from another.
 PROBLEM = ["target", "seed"]

@@ -11,14 +11,14 @@ from pydantic import Field
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import Count, Keys, Seed, Steps, as_list, checked
-from minwidth.benchmark.execution import Output, Placement, execute
-from minwidth.benchmark.plan import Plan, require_distinct_names
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.plugins.catalogue import Catalogue, Plugins, find_subjects
 from minwidth.plugins.method import require_device
 from minwidth.plugins.setting import DEFAULT_SETTING, Setting
 from minwidth.problem.family import ProblemFamily
 from minwidth.problem.target import Target
+from minwidth.runner.execution import Output, Placement, execute
+from minwidth.runner.plan import Plan, require_distinct_names
 from minwidth.scoring.arena import MOST_PROBLEMS, Arena
 from minwidth.scoring.board import BASELINE, over_settings, scoreboard
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from minwidth.arguments import as_list
-from minwidth.benchmark.plan import require_distinct_names
 from minwidth.errors import InputError
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.problem.family import ProblemFamily
 from minwidth.problem.target import Target
+from minwidth.runner.plan import require_distinct_names
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.benchmark.job import Job
+from minwidth.runner.job import Job
 from minwidth.scoring.arena import Arena
 from minwidth.scoring.pools import STRATUM
 from minwidth.studies.procedure import Request, Stage

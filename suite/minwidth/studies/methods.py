@@ -7,7 +7,7 @@ import torch
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
-from minwidth.reporting.tables import phrases
+from minwidth.report.tables import phrases
 from minwidth.scoring.cost import SIZE
 from minwidth.studies.contest import Contest
 from minwidth.studies.procedure import Stage

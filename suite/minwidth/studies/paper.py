@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from minwidth.reporting.tables.formats import to_csv
-from minwidth.reporting.tables.studies import render_study
+from minwidth.report.tables.formats import to_csv
+from minwidth.report.tables.studies import render_study
 from minwidth.studies.contest import Contest
 from minwidth.studies.sweep import jumps
 
@@ -19,7 +19,7 @@ _SWEEP = [
 
 def paper_files(table: pd.DataFrame, contests: Sequence[Contest], methods: str) -> dict[str, bytes]:
     """The content of each file, under its name."""
-    from minwidth.reporting.plot.study import StudyFigure  # pyplot is slow to import
+    from minwidth.report.plot.study import StudyFigure  # pyplot is slow to import
 
     activations = contests[0].ledger.activations
     forms = {name: form for contest in contests for name, form in contest.forms().items()}

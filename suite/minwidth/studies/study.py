@@ -12,13 +12,13 @@ from pydantic import Field
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import Keys, Positive, Seed, as_list, checked
-from minwidth.benchmark.execution import Output, Placement, execute
-from minwidth.benchmark.plan import Plan, require_distinct_names
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.plugins.catalogue import Catalogue, Plugins
 from minwidth.plugins.method import require_device
 from minwidth.plugins.setting import Setting
-from minwidth.reporting.tables.studies import STUDY_COLUMNS
+from minwidth.report.tables.studies import STUDY_COLUMNS
+from minwidth.runner.execution import Output, Placement, execute
+from minwidth.runner.plan import Plan, require_distinct_names
 from minwidth.scoring.arena import Arena
 from minwidth.scoring.board import BASELINE
 from minwidth.scoring.score import Problems, Subjects, contestants

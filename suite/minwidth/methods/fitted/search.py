@@ -14,9 +14,9 @@ from minwidth.network.measurement.error import Estimate, Measurement, Meter, mea
 from minwidth.network.measurement.rows import meter_for
 from minwidth.network.module import Network
 from minwidth.network.stack import SamplePlan
+from minwidth.paper.theory.widths import generic_width, minimum_width
 from minwidth.problem.arrays import Stream
 from minwidth.problem.task import Task
-from minwidth.theory.widths import generic_width, minimum_width
 
 #: A step costs the cube of the parameters, and JᵀJ holds their square.
 MOST_PARAMETERS = 4096

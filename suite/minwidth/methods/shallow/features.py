@@ -11,13 +11,13 @@ from torch import nn
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
-from minwidth.construction.planning.ridges import ridges
 from minwidth.errors import InputError
 from minwidth.methods.memory import require_memory
 from minwidth.network.measurement.error import Meter
 from minwidth.network.measurement.rows import meter_for
 from minwidth.network.plain import from_maps
 from minwidth.network.stack import SamplePlan
+from minwidth.paper.construction.planning.ridges import ridges
 from minwidth.problem.arrays import Array, Stream
 from minwidth.problem.data import split_seed
 from minwidth.problem.task import Task

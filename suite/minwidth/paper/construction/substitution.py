@@ -1,0 +1,72 @@
+"""Theorem 2: put a width-1 chain in place of every ReLU, and merge the affine maps that meet."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from minwidth.activation.definition.chain import Chain
+from minwidth.network.stack import Recurrence, Stack
+from minwidth.paper.construction.blueprint.blueprint import Blueprint
+from minwidth.problem.arrays import Array, Indices
+
+_LAYERS_AT_ONCE = 2**15
+
+
+def substitute(
+    blueprint: Blueprint,
+    chain_for: Callable[[float], Chain],
+    identity_for: Callable[[float], Chain],
+    dtype: str,
+) -> Stack:
+    """The blueprint's function with another activation: same width, depth times the chain's.
+
+    `chain_for(bound)` is asked once for each distinct bound. Layers must stay level, so if the
+    answers differ in depth, the one for the largest bound serves every neuron. A recurrent
+    layer keeps its single σ, and takes `identity_for(bound)`.
+    """
+    (bounds, classes), block = blueprint.bound_classes, blueprint.block
+    chains = [chain_for(float(bound)) for bound in bounds] or [chain_for(1.0)]
+    if len({chain.depth for chain in chains}) > 1:
+        chains = [chains[-1]] * len(chains)
+    maps, recurrence = np.array([chain.maps for chain in chains]), blueprint.recurrence
+    with np.errstate(over="ignore", invalid="ignore"):
+        if recurrence is None:
+            weights, biases = _expand(block.weights, block.biases, maps, classes)
+        else:
+            at = recurrence.layer
+            head = _expand(block.weights[: at + 1], block.biases[: at + 1], maps, classes[:at])
+            tail = _expand(block.weights[at + 1 :], block.biases[at + 1 :], maps, classes[at + 1 :])
+            weights, biases = np.concatenate([head[0], tail[0]]), np.concatenate([head[1], tail[1]])
+            (enter, shift), (leave, _) = identity_for(float(block.bounds[at, 0])).maps
+            at *= chains[0].depth
+            weights[at] *= enter
+            biases[at] = biases[at] * enter + shift
+            weights[at + 1] *= leave
+            recurrence = Recurrence(at, tuple(enter * leave * w for w in recurrence.feedback))
+        weights, biases = weights.astype(dtype, copy=False), biases.astype(dtype, copy=False)
+    return Stack(weights, biases, blueprint.d_in, blueprint.d_out, recurrence)
+
+
+def _expand(weights: Array, biases: Array, maps: Array, classes: Indices) -> tuple[Array, Array]:
+    """`maps[classes[k, i]]` is the chain, as (weight, bias) rows, for neuron i of layer k."""
+    depth, width = classes.shape
+    repeats = maps.shape[1] - 1
+    new_weights = np.zeros((depth * repeats + 1, width, width))
+    new_biases = np.empty((depth * repeats + 1, width))
+    merged_weights, merged_biases = new_weights[::repeats], new_biases[::repeats]
+    merged_weights[:], merged_biases[:] = weights, biases
+
+    parts = [slice(k, min(k + _LAYERS_AT_ONCE, depth)) for k in range(0, depth, _LAYERS_AT_ONCE)]
+    for part in parts:  # a chain's last map goes into the next layer
+        weight, bias = maps[:, -1, 0][classes[part]], maps[:, -1, 1][classes[part]]
+        merged_biases[1:][part] += np.einsum("kij,kj->ki", weights[1:][part], bias)
+        merged_weights[1:][part] *= weight[:, None, :]
+    for part in parts:  # and its first map into its own
+        weight, bias = maps[:, 0, 0][classes[part]], maps[:, 0, 1][classes[part]]
+        merged_weights[part] *= weight[:, :, None]
+        merged_biases[part] = merged_biases[part] * weight + bias
+    diagonal = np.arange(width)
+    for step in range(1, repeats):
+        new_weights[step::repeats, diagonal, diagonal] = maps[:, step, 0][classes]
+        new_biases[step::repeats] = maps[:, step, 1][classes]
+    return new_weights, new_biases

@@ -1,0 +1,114 @@
+"""Compact against unbounded domains: an illustration, for a target that is 0 outside its box."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from minwidth.errors import InputError, ToleranceMissed, Unsupported
+from minwidth.network.measurement.error import measure_with
+from minwidth.network.measurement.sample import REPLICATES, draw
+from minwidth.network.module import Network
+from minwidth.paper.construction.blueprint.clamp import clamped
+from minwidth.paper.construction.design import Design, find_design
+from minwidth.paper.construction.planning.choice import strip_difficulties
+from minwidth.paper.construction.planning.unbounded import UnboundedLayout
+from minwidth.plugins.catalogue import Plugins, find_target
+from minwidth.problem import MAX_DEPTH
+from minwidth.problem.arrays import Stream, norm
+from minwidth.problem.target import Target
+from minwidth.problem.task import Task
+
+
+def unbounded_design(task: Task) -> Design:
+    if task.target.tokens or math.isinf(task.p):
+        raise Unsupported("the unbounded construction takes a plain target and a finite p")
+    return find_design(task, UnboundedLayout(task, strip_difficulties(task)))
+
+
+def construct_unbounded(
+    target: Target | str,
+    tolerance: float = 1e-2,
+    p: float = 2,
+    *,
+    max_depth: int = MAX_DEPTH,
+    plugins: Plugins = (),
+) -> Network:
+    """A ReLU network of width max(d_in + 1, d_out): the target on its box, and 0 outside it.
+
+    That 0 is exact only up to rounding, in float64.
+
+    Args:
+        target: A `mw.Target` or its name.
+        tolerance: The relative error to meet.
+        p: The norm's exponent.
+        max_depth: A task that needs more layers is refused.
+        plugins: Plugin files that register the names.
+
+    Returns:
+        A `mw.Network`.
+
+    Example:
+        >>> net = mw.construct_unbounded("runge", 0.1)
+        >>> abs(net(torch.tensor([[50.0]]).double()).item()) < 1e-6
+        True
+    """
+    design = unbounded_design(Task(find_target(target, plugins), tolerance, p, max_depth=max_depth))
+    measured = measure_with(design.meter(Stream.REPORT), design.relu)
+    if not measured.meets(tolerance):
+        message = f"error {measured.error:.3g} against a tolerance of {tolerance:g}"
+        raise ToleranceMissed(message, design.relu)
+    return design.relu
+
+
+def unbounded_errors(
+    target: Target | str,
+    radii: Iterable[float] = (1, 10, 100, 1e3, 1e4),
+    tolerance: float = 5e-2,
+    *,
+    plugins: Plugins = (),
+) -> pd.DataFrame:
+    """The L² error over [−R, R]^d_in against R, in units of the target's spread on its box.
+
+    `compact` is the network of Theorem 1 and `unbounded` that of `construct_unbounded`. Both
+    clamp their input with ReLU layers. Each cube must hold the target's box.
+
+    Args:
+        target: A `mw.Target` or its name.
+        radii: The values of R.
+        tolerance: The relative error that both networks meet on the box.
+        plugins: Plugin files that register the names.
+
+    Returns:
+        A row for each radius.
+
+    Example:
+        >>> errors = mw.unbounded_errors("runge", [1, 1000], 0.1)
+        >>> bool(errors["unbounded"].iloc[-1] < 0.1 < errors["compact"].iloc[-1])
+        True
+    """
+    task, radii = Task(find_target(target, plugins), tolerance), list(radii)
+    if not all(np.abs(task.target.box).max() <= radius < math.inf for radius in radii):
+        raise InputError(f"each cube [-R, R] must hold the target's box, {task.target.domain}")
+    wide, narrow = unbounded_design(task), find_design(task)
+    narrow = replace(narrow, blueprint=clamped(narrow.blueprint, task.target.box))
+    errors = {}
+    for name, design in (("compact", narrow), ("unbounded", wide)):
+        inside = measure_with(design.meter(Stream.REPORT), design.relu).error
+        errors[name] = [math.hypot(inside, error_outside(design, radius)) for radius in radii]
+    return pd.DataFrame(errors, index=pd.Index(radii, name="R"))
+
+
+def error_outside(design: Design, radius: float) -> float:
+    """The network's L^p norm on the cube less the box, with the gaps followed out to the radius."""
+    task, box = design.task, design.task.target.box
+    cube = replace(task.target, domain=(-radius, radius))
+    sample = draw(cube, replace(design.origin, slivers=tuple(box[:, None])), Stream.REPORT)
+    x = cube.locate(sample.points.reshape(-1, len(box)))
+    outside = ((x < box[:, 0]) | (x > box[:, 1])).any(axis=1)
+    weights = sample.weights.ravel() * outside * np.prod(2 * radius / np.diff(box)) / REPLICATES
+    outputs = design.relu(torch.tensor(x), engine="torch").numpy()
+    return float(norm(outputs, task.p, weights[:, None])) / task.scale

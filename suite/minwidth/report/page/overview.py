@@ -1,0 +1,89 @@
+"""The page's first table: each activation's lead in each setting, its cost, curve and source."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from minwidth.plugins.columns import CURVE_INPUTS
+from minwidth.report.page.beside import Costs
+from minwidth.report.page.grids import Column, Grid, column_of, plain
+from minwidth.report.page.leads import forms_explained, prefixes_explained
+from minwidth.report.page.scores import Score
+from minwidth.scoring.board import NO_VERDICT
+
+_SHADES = {"better": 0.0, "worse": 0.4}
+#: What the download says of each score, besides the lead itself.
+_DOWNLOADED = ["delta_low", "delta_high", "origins_low", "origins_high", "verdict", "leading"]
+
+
+def overview_lines(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> list[str]:
+    baselines = " or ".join(dict.fromkeys(each.board.attrs["baseline"] for each in scores))
+    cells = (
+        f"A cell is the lead over {baselines} in digits, and its verdict. ★ marks a setting's "
+        "leader and those that tie with it. The leaders come first. A blank cell means that the "
+        "activation was not scored there: a gate, such as swiglu, has two inputs, and not every "
+        "setting takes one."
+    )
+    others = f"A curve runs from {CURVE_INPUTS[0]:g} to {CURVE_INPUTS[-1]:g}, scaled to fit."
+    if costs:
+        others += (
+            f" The time is that of the activation alone, forward and backward in {costs.dtype}, "
+            f"as a multiple of {costs.baseline}'s."
+        )
+    if any("origins_low" in each.board for each in scores):
+        others += (
+            " Where problems are cut from a few recordings, a verdict holds for those recordings; "
+            "the setting's own table has the interval for others like them."
+        )
+    variants = [each.board for each in scores if each.role == "variant"]
+    return [cells, f"{forms_explained(variants)} {prefixes_explained(rows)} {others}"]
+
+
+def overview_grid(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> Grid:
+    """`rows` are the stored rows of all the scores."""
+    names = _leaders_first([each.board for each in scores])
+    columns = [Column("activation", names, "text")]
+    for score in scores:
+        columns += _score_columns(score, names)
+    if costs:
+        columns.append(column_of(f"time, × {costs.baseline}", costs.time_ratios.reindex(names)))
+    about = rows.groupby("activation")[["activation_curve", "plugin", "plugin_version"]].last()
+    about = about.reindex(names)
+    source = (about["plugin"] + " " + about["plugin_version"].fillna("")).str.strip()
+    columns.append(Column("curve", plain(about["activation_curve"]), "curve"))
+    return Grid([*columns, Column("source", plain(source), "text")])
+
+
+def _leaders_first(boards: list[pd.DataFrame]) -> list[str]:
+    """Each board's leader, the baselines, and then the rest as the first board ranks them."""
+    leaders = [str(board["delta"].idxmax()) for board in boards]
+    baselines = [board.attrs["baseline"] for board in boards]
+    everyone = [name for board in boards for name in board.index]
+    return list(dict.fromkeys([*leaders, *baselines, *everyone]))
+
+
+def _score_columns(score: Score, names: list[str]) -> Iterator[Column]:
+    board = score.board.copy()
+    board.loc[board.attrs["baseline"], "verdict"] = "baseline"
+    board["verdict"] = board["verdict"].replace(NO_VERDICT, "no verdict")
+    texts = pd.Series([_cell(row) for row in board.to_dict("records")], board.index)
+    board = board.reindex(names)
+    yield column_of(
+        score.heading,
+        board["delta"],
+        higher_is_better=True,
+        texts=plain(texts.reindex(names)),
+        tags=plain(board["verdict"]),
+        shades=plain(board["verdict"].map(_SHADES)),
+    )
+    for name in _DOWNLOADED:
+        if name in board:
+            yield column_of(f"{score.heading} {name}", board[name], shown=False)
+
+
+def _cell(row: Any) -> str:
+    if pd.isna(row["delta"]):
+        return str(row["verdict"])
+    star = "★ " if row["leading"] else ""
+    return f"{star}{row['delta']:+z.{row['decimals']}f} {row['verdict']}"

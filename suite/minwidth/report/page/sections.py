@@ -1,0 +1,203 @@
+"""What the page says, in order: the scores, the study, the costs, each method, and every row."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from minwidth.report.page import answer, charts, leads
+from minwidth.report.page.beside import COST_NUMBERS, Beside, Costs, Study
+from minwidth.report.page.charts import Chart
+from minwidth.report.page.grids import Grid, columns_of, heat_grid
+from minwidth.report.page.overview import overview_grid, overview_lines
+from minwidth.report.page.scores import Score, board_columns
+from minwidth.report.tables.comparison import Comparison
+from minwidth.report.tables.headlines import Headline, headlines
+from minwidth.report.tables.phrases import CAVEAT
+from minwidth.report.tables.scores import measured, tally
+from minwidth.report.tables.summary import has_fixed_depth, is_sweep, problems
+
+#: The columns that "All rows" shows, of those that have a value.
+_SHOWN = [
+    *["activation", "target", "method", "tolerance", "p", "dtype", "seed", "init", "status"],
+    *["error", "error_se", "sup_error", "width", "depth", "emulation_gain", "forward_ns", "reason"],
+]
+_SHOWN_OF_STUDY = [
+    *["activation", "setting", "baseline", "delta", "delta_low", "delta_high", "verdict"],
+    *["origins_low", "origins_high", "problems", "capped", "as_typed", "cost_ratio"],
+]
+#: The metrics that get a table of activations by tasks, after the method's own.
+_HEAT = ["emulation_slack", "emulation_gain", "depth", "error", "forward_ns"]
+_EMULATION = (
+    "An emulation is a chain of single neurons that stands in for one ReLU. Its kind is how it "
+    "does so, its gain is its largest weight, and its slack is how far from ReLU it may be while "
+    "the task is still met."
+)
+_CELLS = (
+    "A cell is the median over the seeds. With enough seeds, its 95% interval follows in brackets. "
+    "Blue is the best of a task (for gain, of its kind). The more orange, the worse."
+)
+_DELTA = (
+    "Delta is the difference from the baseline on the same problems. Intervals are 95%, corrected "
+    "for the number of activations, and a tie is one that holds 0. Leading marks the highest and "
+    "those that tie with it."
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    """Text, then a chart, then a table. Several figures or grids make a menu."""
+
+    name: str
+    title: str
+    lines: list[str]
+    chart: Chart | None = None
+    grids: list[Grid] = field(default_factory=list)
+
+
+def sections_of(table: pd.DataFrame, scores: list[Score], beside: Beside) -> Iterator[Section]:
+    is_scored = table["problem_set"].notna()
+    if scores:
+        yield from _scores(scores, table[is_scored], beside.costs)
+    if beside.study:
+        yield _study(beside.study)
+    if further := [score for score in scores if score.role == "further"]:
+        yield _further_scores(further)
+    if beside.costs:
+        yield _costs(beside.costs)
+    if not is_scored.all():
+        yield from _methods(table[~is_scored])
+    if beside.history is not None:
+        yield from _drawn("history", charts.history_chart(beside.history))
+    # A score's problem has no tolerance to miss. It is listed only if it gave no finite error.
+    yield _problems(table[~is_scored | ~(table["error"] < math.inf)])
+    yield _all_rows(table[~is_scored], has_scores=bool(is_scored.any()))
+
+
+def score_anchor(number: int) -> str:
+    return f"scores-{number}"
+
+
+def _drawn(name: str, chart: Chart) -> Iterator[Section]:
+    if chart.figures:
+        yield Section(name, chart.title, [chart.note], chart)
+
+
+def _scores(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> Iterator[Section]:
+    """The overview, and a section for each score in it."""
+    scores = [score for score in scores if score.role != "further"]
+    lines = overview_lines(scores, rows, costs)
+    grid = overview_grid(scores, rows, costs)
+    yield Section("overview", "Activations by setting", lines, grids=[grid])
+    for number, score in enumerate(scores):
+        board = score.board
+        names = leads.prefixes_explained(rows[rows["activation"].isin(board.index)])
+        lines = [
+            f"{measured(board)} Digits are those of {board.attrs['scale']['of']}.",
+            f"{leads.forms_explained([board])} {names}",
+            tally(board),
+            f"{_DELTA} {CAVEAT}",
+        ]
+        if "origins_low" in board:
+            lines.append(
+                "origins_low and origins_high are the interval of delta for other recordings like "
+                "these. Quote that one for a general claim."
+            )
+        title = f"Scores in the setting {score.heading}"
+        chart, grid = charts.score_chart(board), Grid(board_columns(board))
+        yield Section(score_anchor(number), title, lines, chart, [grid])
+
+
+def _further_scores(scores: list[Score]) -> Section:
+    lines = [
+        "These scores met problems of other seeds. The stages of a study are such scores: quote "
+        "the study's own table for those, as it allows for how the study chose and stopped."
+    ]
+    grids = [Grid(board_columns(each.board), each.heading, measured(each.board)) for each in scores]
+    return Section("further", "Scores on other problems", lines, grids=grids)
+
+
+def _study(study: Study) -> Section:
+    table = study.table
+    lines = [
+        "A study picks the best of its candidates, and then measures it on fresh problems, so "
+        f"that the choice cannot flatter it. This one is from {_short(study)}.",
+        *study.sentences,
+    ]
+    shown = [name for name in _SHOWN_OF_STUDY if name in table and table[name].notna().any()]
+    leads_and_ends = [name for name in shown if name.startswith(("delta", "origins", "as_typed"))]
+    grid = Grid(columns_of(table, shown, higher_is_better=leads_and_ends))
+    return Section("study", "The study: winners on fresh problems", lines, grids=[grid])
+
+
+def _costs(costs: Costs) -> Section:
+    table = costs.table
+    machines = ", ".join(map(str, table["cpu"].dropna().unique())) if "cpu" in table else ""
+    lines = [
+        "What one element of the activation costs in training: the nanoseconds of its forward and "
+        "backward pass, and the bytes that are saved between them. A ratio is over "
+        f"{costs.baseline}'s, and time_ratio is that of both passes. The matrix products around an "
+        "activation usually cost far more, so a ratio of 2 does not double a network's time.",
+        f"From {_short(costs)}, timed on {machines or 'an unnamed machine'}.",
+    ]
+    shown = ["activation", *COST_NUMBERS]
+    if "reason" in table and table["reason"].notna().any():
+        shown.append("reason")
+    by_dtype = table.groupby("dtype", sort=False)
+    grids = [Grid(columns_of(rows, shown), label=str(dtype)) for dtype, rows in by_dtype]
+    return Section("costs", "Cost in training", lines, grids=grids)
+
+
+def _short(found: Costs | Study) -> str:
+    """A report is passed around, so it names a file without its author's home folder."""
+    return f"{found.path.parent.name}/{found.path.name}"
+
+
+def _methods(rows: pd.DataFrame) -> Iterator[Section]:
+    yield from _drawn("threshold", charts.threshold_chart(rows))
+    for number, headline in enumerate(headlines(rows)):
+        yield from _method(number, headline)
+    sized = rows[~has_fixed_depth(rows) & (rows["depth"] > 1)]
+    note = "A point is the network that was made for one tolerance."
+    yield from _drawn("depth", charts.error_chart(sized, "depth", note))
+    note = "Gains compare only within one kind of emulation."
+    yield from _drawn("gain", charts.error_chart(sized, "emulation_gain", note))
+
+
+def _method(number: int, headline: Headline) -> Iterator[Section]:
+    rows, lines = headline.rows, [headline.summary, answer.counts(headline.rows)]
+    if emulated := rows["emulation_kind"].notna().any():
+        table = answer.constructed_answer(rows)
+        lines += [_EMULATION, *answer.headlines(rows, table)]
+    else:
+        table = answer.ranked_answer(rows, headline.metric)
+        lines += [
+            f"Ranked by {headline.metric} in each task. Low and high are the 95% interval of the "
+            f"mean rank, and = marks a shared place. {Comparison(rows, headline.metric).caveat}"
+        ]
+    title = f"Method {headline.method}"
+    grid = Grid(columns_of(table, higher_is_better=["met", "met, %"]))
+    yield Section(f"method-{number}", title, [*lines, headline.caveat], grids=[grid])
+    if not is_sweep(rows) or emulated:
+        metrics = dict.fromkeys([*headline.shown, *_HEAT])
+        grids = [heat_grid(rows, metric) for metric in metrics if rows[metric].notna().any()]
+        if grids:
+            yield Section(f"tasks-{number}", f"{title}, task by task", [_CELLS], grids=grids)
+
+
+def _problems(rows: pd.DataFrame) -> Section:
+    title, reasons = "Missed, failed and unsupported cases", problems(rows)
+    if reasons.empty:
+        return Section("problems", title, ["Every case is ok."])
+    return Section("problems", title, [], grids=[Grid(columns_of(reasons))])
+
+
+def _all_rows(rows: pd.DataFrame, has_scores: bool) -> Section:
+    lines, grids = [], []
+    if len(rows):
+        lines.append("The download holds every column of the rows that pass the filters.")
+        grids.append(Grid(columns_of(rows, [name for name in _SHOWN if rows[name].notna().any()])))
+    if has_scores:
+        lines.append("A score's problems are left out here: mw.load_results has them.")
+    return Section("rows", "All rows", lines, grids=grids)

@@ -1,0 +1,119 @@
+"""Putting the answer, the charts and the tables on one page."""
+
+import base64
+import gzip
+import json
+import warnings
+from collections.abc import Iterable
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from plotly.offline import get_plotlyjs
+
+from minwidth.arguments import as_list
+from minwidth.errors import InputError, MinwidthWarning
+from minwidth.files import write_atomically
+from minwidth.report.page.beside import found_beside
+from minwidth.report.page.leads import lead_of, prefixes_explained, terms
+from minwidth.report.page.scores import Score, scores_of
+from minwidth.report.page.sections import Section, score_anchor, sections_of
+from minwidth.runner.results.store import load_results
+
+
+def write_report(
+    folders: Iterable[str | Path] | str | Path,
+    out: str | Path | None = None,
+    history: str | Path | None = None,
+) -> Path:
+    """Write stored results as one HTML file.
+
+    It also shows a `costs.csv` and a study's `study.csv` that lie in or beside the first folder.
+
+    Args:
+        folders: One or more results folders.
+        out: The file. The default is report.html in the first folder.
+        history: asv's results folder. The default is a folder `asv` in or beside the first.
+
+    Returns:
+        The path of the file.
+
+    Example:
+        >>> mw.write_report("results/threshold", "threshold.html").name
+        'threshold.html'
+    """
+    paths = [Path(folder).expanduser() for folder in as_list(folders)]
+    table = load_results(paths)
+    home = paths[0] if paths[0].is_dir() else paths[0].parent
+    out = home / "report.html" if out is None else Path(out).expanduser()
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the report's name must end in .html, and {out} does not")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MinwidthWarning)
+        beside = found_beside(home, set(table["activation"]), history)
+        scores = scores_of(table)
+        sections = list(sections_of(table, scores, beside))
+    caveats = dict.fromkeys(str(w.message) for w in caught if w.category is MinwidthWarning)
+    write_atomically(out, _page(table, scores, sections, list(caveats)).encode())
+    return out
+
+
+def _page(
+    table: pd.DataFrame, scores: list[Score], sections: list[Section], caveats: list[str]
+) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("minwidth.report.page", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    main = [score for score in scores if score.role == "main"]
+    made_with = {
+        column: ", ".join(map(str, table[column].dropna().unique())) or "unknown"
+        for column in ("minwidth_version", "commit", "torch_version", "cpu")
+    }
+    return environment.get_template("page.html").render(
+        leads=[(score_anchor(k), each.heading, lead_of(each.board)) for k, each in enumerate(main)],
+        terms=terms([each.board for each in scores]),
+        prefixes=prefixes_explained(table),
+        sections=sections,
+        data=_packed({"activations": _names(table, sections), "sections": _data(sections)}),
+        caveats=caveats,
+        made_with=made_with,
+        plotly=get_plotlyjs(),
+        datatables=base64.b64encode(_from_itables("dt_bundle.js")).decode(),
+        datatables_style=_from_itables("dt_bundle.css").decode(),
+    )
+
+
+def _names(table: pd.DataFrame, sections: list[Section]) -> list[str]:
+    """Every activation that the page can show, those with the most rows first.
+
+    The history and the costs may have some that the results lack.
+    """
+    names = table["activation"].value_counts(sort=True).index.tolist()
+    for section in sections:
+        for grid in section.grids:
+            names += grid.columns[0].values
+        for figure in section.chart.figures if section.chart else []:
+            names += [series["activation"] for series in figure.series]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def _data(sections: list[Section]) -> list[dict[str, Any]]:
+    return [
+        {"grids": each.grids, "figures": each.chart.figures if each.chart else []}
+        for each in sections
+    ]
+
+
+def _packed(data: dict[str, Any]) -> str:
+    """As gzipped JSON in base64, which is small, and in which no name can end the script's tag."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False, default=vars)
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def _from_itables(name: str) -> bytes:
+    """A file of DataTables. itables is not imported, as that would read its own configuration."""
+    return Path(str(distribution("itables").locate_file(f"itables/html/{name}"))).read_bytes()

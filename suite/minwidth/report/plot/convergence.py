@@ -1,0 +1,93 @@
+"""An activation, and its emulation closing in on ReLU."""
+
+from collections.abc import Iterable
+
+import torch
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from minwidth.activation.definition.activation import Activation
+from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.arguments import as_list
+from minwidth.errors import InputError, Unsupported
+from minwidth.plugins.catalogue import Plugins, find_activation
+from minwidth.report.plot.canvas import canvas, legend, literal, panel, series_style
+
+#: How many levels have their chains drawn.
+_CURVES = 5
+
+
+def emulation(
+    activation: Iterable[Activation | str] | Activation | str,
+    *,
+    ax: Axes | None = None,
+    plugins: Plugins = (),
+) -> Figure:
+    """The function, its chains at the first levels, and each level's distance from ReLU.
+
+    For several activations, or on `ax`, it draws the distances alone.
+
+    Args:
+        activation: One or more activations, or their names.
+        ax: Axes to draw on, in place of a new figure.
+        plugins: Plugin files that register the names.
+
+    Returns:
+        A matplotlib figure.
+
+    Example:
+        >>> mw.plot.emulation(["gelu", "elu"]).savefig("emulation.pdf")
+    """
+    found = [find_activation(each, plugins) for each in as_list(activation)]
+    if not found:
+        raise InputError("name at least one activation")
+    return _in_detail(found[0]) if len(found) == 1 and ax is None else _distances(found, ax)
+
+
+def _distances(activations: list[Activation], ax: Axes | None) -> Figure:
+    figure, ax = panel(ax)
+    for k, activation in enumerate(activations):
+        try:
+            levels = list(emulator_for(activation).levels(torch.float64, 1e-6))
+        except Unsupported:
+            levels = []
+        inexact = [level for level in levels if level.error > 1e-12]
+        if not levels:
+            note = " (none)"
+        elif not inexact:
+            note = " (exact)"
+        else:
+            note = ""
+        x, y = [level.number for level in inexact], [level.error for level in inexact]
+        ax.plot(x, y, label=literal(activation.name) + note, **series_style(k))
+    ax.set(xlabel="level", ylabel="largest distance from ReLU on [−1, 1]", yscale="log")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    legend(ax)
+    return figure
+
+
+def _in_detail(activation: Activation) -> Figure:
+    emulator = emulator_for(activation)
+    levels = list(emulator.levels(torch.float64, 1e-6))
+    title = f"{activation.name} emulates ReLU ({emulator.kind}): {emulator.convergence()}"
+    figure, (plain, chains, distances) = canvas(title, 1, 3)
+
+    z = torch.linspace(-1, 1, 1001, dtype=torch.float64)
+    plain.plot(8 * z, activation(8 * z))
+    plain.set(title="the activation", xlabel="z", ylabel="σ(z)")
+    plain.grid(alpha=0.3)
+
+    for k, level in enumerate(levels[:_CURVES]):
+        colour = colormaps["viridis"](0.85 * (1 - k / _CURVES))
+        chains.plot(z, level.chain(activation, z), color=colour, label=f"level {level.number}")
+    chains.plot(z, z.relu(), "k--", label="ReLU")
+    chains.set(title="its width-1 network", xlabel="z")
+    chains.legend()
+
+    distances.plot([level.number for level in levels], [level.error for level in levels], "o-")
+    distances.set(title="largest distance from ReLU on [−1, 1]", xlabel="level")
+    distances.set_yscale("log" if levels[0].error > 1e-12 else "linear")
+    distances.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure

@@ -1,0 +1,244 @@
+"""A study in one figure: the curves, and for each setting the race and the intervals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.shape import values_at
+from minwidth.activation.standard.standard_form import StandardForm
+from minwidth.errors import MinwidthError
+from minwidth.problem.arrays import Array
+from minwidth.report.plot.canvas import COLUMN, literal, series_style, subplots
+from minwidth.scoring.board import NO_VERDICT
+
+#: With more candidates than this and no parameter, the race is drawn by rank and without names.
+_MOST_NAMES = 8
+#: Beside the winners and baselines, other candidates' curves are drawn up to this many in all.
+_MOST_CURVES = 8
+#: An interval can widen an axis by at most this many times the range of the points and the band.
+_MOST_STRETCH = 1.0
+#: Inches for a row of panels.
+_ROW = 1.9
+_BAND = "0.9"
+
+
+@dataclass(frozen=True)
+class _Marker:
+    """One kind of lead: its columns in the table, and how it is drawn and explained."""
+
+    columns: tuple[str, str, str]
+    shape: str
+    label: str
+    caption: str
+
+
+_MARKERS = [
+    _Marker(("delta", "delta_low", "delta_high"), "o", "lead", "A circle is the confirmed lead"),
+    _Marker(
+        ("recipe_delta", "recipe_low", "recipe_high"),
+        "s",
+        "at one rate and gain",
+        "a square the lead at one rate and gain for each activation",
+    ),
+    _Marker(
+        ("as_typed", "as_typed_low", "as_typed_high"), "D", "as typed", "a diamond that as typed"
+    ),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class StudyFigure:
+    """`forms` has the standard forms that were trained, and `jumps` the neighbours that jump."""
+
+    table: pd.DataFrame
+    sweep: pd.DataFrame
+    activations: Mapping[str, Activation]
+    forms: Mapping[str, StandardForm]
+    jumps: Sequence[tuple[str, str]]
+
+    def drawn(self) -> Figure:
+        """It spans two columns of a paper. Each setting has axes of its own, as scales differ."""
+        settings, rows = self.table["setting"].unique(), 3 if len(self.sweep) else 2
+        with rc_context({"font.size": 7}):
+            figure, unused = subplots(size=(2.05 * COLUMN, rows * _ROW))
+            unused.remove()
+            top, rest = cast(Any, figure.subfigures(2, height_ratios=[1, rows - 1]))
+            self._draw_curves(top)
+            grid = rest.subplots(rows - 1, len(settings), squeeze=False)
+            for setting, column in zip(settings, grid.T, strict=True):
+                own = self.table[self.table["setting"] == setting]
+                title = f"{setting}\n{own['activation'].iloc[0]}"
+                column[0].set_title(literal(title), fontsize=7)
+                if len(self.sweep):
+                    self._draw_race(column[0], self.sweep[self.sweep["setting"] == setting])
+                self._draw_leads(column[-1], own)
+            grid[0, 0].set_ylabel("digits in the race,\nless the winner's")
+            grid[-1, 0].set_ylabel("the winner's lead,\nin digits")
+            rest.legend(handles=self._keys(), loc="outside lower center", ncols=5, frameon=False)
+            for ax in figure.axes:
+                ax.spines[["top", "right"]].set_visible(False)
+                ax.tick_params(which="both", labelsize=6.5)
+        return figure
+
+    def caption(self) -> str:
+        parts = ["Top: the activations as typed"]
+        if self.forms:
+            parts[0] += " (left), and in the standard forms that were trained (right)"
+        if any(self.activations[name].gate for name in self._curves):
+            parts.append("For a gate σ(a)·b, the curve is σ")
+        if len(self.sweep):
+            how = "in order of rank" if self._is_by_rank else "with 95% intervals"
+            parts.append(
+                f"Middle: in each setting, each candidate's mean digits less the winner's, {how}, "
+                "on the problems that it stayed in the race for. These differences include the "
+                "winner's luck"
+            )
+        if self._parameter and self.jumps:
+            parts.append("The standard form jumps at a dotted line")
+        parts += [
+            "Bottom: the winner, named under its setting, against each baseline on problems that "
+            "took no part in any choice",
+            ", ".join(marker.caption for marker in self._markers),
+            "Bars are 95% intervals, and a marker is filled if its interval excludes 0",
+            "The grey band is the margin within which two activations count as equivalent",
+            "An arrowhead marks an interval that goes on beyond the axis",
+        ]
+        return ". ".join(parts) + "."
+
+    @cached_property
+    def _markers(self) -> list[_Marker]:
+        main, *others = _MARKERS
+        return [main, *(each for each in others if self.table[each.columns[0]].notna().any())]
+
+    def _keys(self) -> list[Any]:
+        look: Any = {"color": "k", "linestyle": "none", "markersize": 3.5}
+        return [
+            *(Line2D([], [], marker=m.shape, label=m.label, **look) for m in self._markers),
+            Line2D([], [], marker="o", markerfacecolor="w", label="interval holds 0", **look),
+            Patch(color=_BAND, label="margin"),
+        ]
+
+    @cached_property
+    def _curves(self) -> list[str]:
+        """The baselines and winners, and then others as there is room: first those that jump."""
+        winners = self.table.loc[self.table["verdict"] != NO_VERDICT, "activation"]
+        names = dict.fromkeys([*self.table["baseline"], *winners])
+        others = [name for pair in self.jumps for name in pair]
+        if self.sweep["activation"].nunique() <= _MOST_CURVES:
+            ran = self.sweep["reason"].eq("").groupby(self.sweep["activation"], sort=False).all()
+            others += list(ran.index[ran])
+        return list(names | dict.fromkeys(others))[: max(len(names), _MOST_CURVES)]
+
+    def _draw_curves(self, figure: Any) -> None:
+        axes = figure.subplots(1, 2 if self.forms else 1, squeeze=False)[0]
+        for k, name in enumerate(self._curves):
+            activation, style = self.activations[name], {**series_style(k), "marker": ""}
+            _curve(axes[0], partial(values_at, activation), 4, label=literal(name), **style)
+            if name in self.forms:
+                _curve(axes[1], partial(self.forms[name].of, activation), 3, **style)
+        axes[0].set(xlabel="z", ylabel="σ(z), as typed")
+        if self.forms:
+            axes[1].set(xlabel="u", ylabel="standard form, as trained")
+        figure.legend(loc="outside right upper", frameon=False)
+
+    @cached_property
+    def _parameter(self) -> str | None:
+        """The first numeric parameter of which each candidate has a value of its own."""
+        names = self.sweep["activation"].unique()
+        params = pd.DataFrame([self.activations[name].params for name in names])
+        for parameter, values in params.select_dtypes("number").items():
+            if values.nunique() == len(names):
+                return str(parameter)
+        return None
+
+    @cached_property
+    def _is_by_rank(self) -> bool:
+        """Whether the race has too many candidates for a name and an interval each."""
+        return not self._parameter and self.sweep["activation"].nunique() > _MOST_NAMES
+
+    def _draw_race(self, ax: Axes, sweep: pd.DataFrame) -> None:
+        ax.axhline(0, color="0.6", linewidth=0.7)
+        if self._parameter:
+            self._draw_over_parameter(ax, sweep, self._parameter)
+        elif not self._is_by_rank:
+            x = np.arange(len(sweep), dtype=float)
+            _intervals(ax, x, sweep[list(_MARKERS[0].columns)], "o", _limits(sweep))
+            ax.set_xticks(x, map(literal, sweep["activation"]), rotation=90)
+            ax.set_xlim(-0.6, len(x) - 0.4)
+        else:
+            ranked = sweep["delta"].sort_values(ascending=False)
+            ax.plot(np.arange(1, len(ranked) + 1), ranked, color="k", linewidth=1)
+            ax.set_xlabel("candidates, by rank")
+
+    def _draw_over_parameter(self, ax: Axes, sweep: pd.DataFrame, parameter: str) -> None:
+        values = {
+            name: float(self.activations[name].params[parameter]) for name in sweep["activation"]
+        }
+        sweep = sweep.assign(x=sweep["activation"].map(values)).sort_values("x")
+        x = sweep["x"].to_numpy()
+        logarithmic = 0 < 20 * x.min() <= x.max()
+        if logarithmic:
+            ax.set_xscale("log")
+        ax.plot(x, sweep["delta"], color="0.6", linewidth=0.7)
+        _intervals(ax, x, sweep[list(_MARKERS[0].columns)], "o", _limits(sweep))
+        for pair in self.jumps if sweep["centre"].notna().any() else []:
+            low, high = (float(self.activations[name].params[parameter]) for name in pair)
+            between = (low * high) ** 0.5 if logarithmic else (low + high) / 2
+            ax.axvline(between, color="C3", linestyle=":", linewidth=1)
+        ax.set_xlabel(literal(parameter))
+
+    def _draw_leads(self, ax: Axes, lines: pd.DataFrame) -> None:
+        margin, places = lines["margin"].iloc[0], np.arange(len(lines))
+        ax.axhspan(-margin, margin, color=_BAND, zorder=0, linewidth=0)
+        ax.axhline(0, color="0.6", linewidth=0.7)
+        shown = [each for each in _MARKERS if lines[each.columns[0]].notna().any()]
+        leads = [lines[list(each.columns)].set_axis(_MARKERS[0].columns, axis=1) for each in shown]
+        for k, (marker, own) in enumerate(zip(shown, leads, strict=True)):
+            x = places + 0.2 * (k - (len(shown) - 1) / 2)
+            _intervals(ax, x, own, marker.shape, _limits(pd.concat(leads), margin))
+        ax.set_xticks(places, [literal(f"against\n{name}") for name in lines["baseline"]])
+        ax.set_xlim(-0.6, len(lines) - 0.4)
+
+
+def _curve(ax: Axes, function: Callable[[Array], Array], reach: float, **style: Any) -> None:
+    inputs = np.linspace(-reach, reach, 401)
+    with suppress(MinwidthError):
+        ax.plot(inputs, function(inputs), **style)
+
+
+def _limits(leads: pd.DataFrame, margin: float = 0.0) -> tuple[float, float]:
+    """An axis for the points and the band, with as much of the intervals as keeps them legible."""
+    points = np.array([*leads["delta"].dropna(), -margin, margin])
+    room = _MOST_STRETCH * (np.ptp(points) or 1.0)
+    ends = np.array([*leads["delta_low"].dropna(), *leads["delta_high"].dropna(), *points])
+    low, high = max(ends.min(), points.min() - room), min(ends.max(), points.max() + room)
+    padding = 0.06 * ((high - low) or room)
+    return float(low - padding), float(high + padding)
+
+
+def _intervals(
+    ax: Axes, x: Array, leads: pd.DataFrame, shape: str, limits: tuple[float, float]
+) -> None:
+    """`leads` has the columns of a value, its low end and its high end."""
+    value, low, high = leads.to_numpy(float).T
+    ax.vlines(x, low, high, color="k", linewidth=0.9)
+    faces = np.where((low > 0) | (high < 0), "k", "w").tolist()
+    ax.scatter(x, value, s=12, c=faces, marker=shape, edgecolors="k", linewidths=0.8, zorder=3)
+    for beyond, limit, arrow in (
+        (low < limits[0], limits[0], "v"),
+        (high > limits[1], limits[1], "^"),
+    ):
+        if beyond.any():
+            ax.plot(x[beyond], [limit] * beyond.sum(), f"k{arrow}", markersize=3, clip_on=False)
+    ax.set_ylim(*limits)

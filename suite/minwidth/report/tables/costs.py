@@ -1,0 +1,64 @@
+"""A table of costs as text: its cells, and what was timed."""
+
+from typing import Any
+
+import pandas as pd
+
+from minwidth.errors import InputError
+from minwidth.report.tables.formats import as_text
+
+_SHOWN = [
+    *["forward_ns", "forward_low", "forward_high", "forward_ratio"],
+    *["backward_ns", "backward_low", "backward_high", "backward_ratio"],
+    *["saved_bytes", "saved_ratio"],
+]
+
+
+def is_costs(table: object) -> bool:
+    return isinstance(table, pd.DataFrame) and "backward_ns" in table and "case_id" not in table
+
+
+def render_costs(table: pd.DataFrame, format: str) -> str:
+    """A time is the median and its quartiles, and is followed by its ratio to the baseline's."""
+    if any(table.index.names):
+        labels = table.index.nlevels
+        table = table.reset_index(allow_duplicates=True)
+    else:
+        labels = 1
+    if format == "csv":
+        return as_text(table, format)
+    if missing := [name for name in ["activation", *_SHOWN] if name not in table]:
+        raise InputError(f"this table of costs lacks the columns {', '.join(missing)}")
+    ratio = f"× {table.attrs['baseline']}" if "baseline" in table.attrs else "ratio"
+    headers = ["forward, ns", ratio, "backward, ns", ratio, "saved, bytes", ratio]
+    rows: Any = table.to_dict("records")
+    cells = pd.DataFrame([_cells(row) for row in rows], table.index, headers)
+    return as_text(pd.concat([table.iloc[:, :labels], cells], axis=1), format, labels)
+
+
+def _cells(row: Any) -> list[str]:
+    if pd.isna(row["forward_ns"]):
+        return ["failed", "", "", "", "", ""]
+    cells = []
+    for which in ("forward", "backward"):
+        times = (_nanoseconds(row[f"{which}_{end}"]) for end in ("ns", "low", "high"))
+        cells += ["{} [{}, {}]".format(*times), f"{row[f'{which}_ratio']:.2f}"]
+    saved_ratio = "" if pd.isna(row["saved_ratio"]) else f"{row['saved_ratio']:.2f}"
+    return [*cells, f"{row['saved_bytes']:.3g}", saved_ratio]
+
+
+def _nanoseconds(value: float) -> str:
+    """Two decimals suit a CPU. An accelerator takes far less than a nanosecond an element."""
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
+
+
+def cost_sentences(table: pd.DataFrame) -> list[str]:
+    """What was timed, and a sentence for each activation that could not be."""
+    about: Any = table.attrs
+    what = (
+        "Times and bytes are for one of {size:,} elements of {dtype} on {device}, in eager PyTorch "
+        "{torch_version} on one thread. A time is the median of {rounds} rounds, with its "
+        "quartiles."
+    ).format_map(about)
+    failures = [f"{name} has no cost: {why}" for name, why in table["reason"].items() if why]
+    return [what, *failures]

@@ -1,0 +1,123 @@
+"""Comparisons as text. A case that did not succeed shows its status in place of a cost."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from minwidth.report.tables.boards import is_board, render_board
+from minwidth.report.tables.comparison import KIND_BOUND, Comparison, default_metric
+from minwidth.report.tables.costs import is_costs, render_costs
+from minwidth.report.tables.formats import as_text, gain, number
+from minwidth.report.tables.studies import is_study, render_study
+
+_SHORT: dict[object, str] = {"tolerance": "tol"}
+#: The interval of a median over too few seeds. It is not printed.
+_UNKNOWN = -math.inf, math.inf
+
+
+def render(
+    table: pd.DataFrame,
+    metric: str | None = None,
+    baseline: str | None = None,
+    *,
+    format: str = "terminal",
+    ranking: bool = False,
+) -> str:
+    """`compare`, a score or a study as text.
+
+    With enough seeds, a cell is the median and its interval. CSV holds the medians in full, and
+    LaTeX has the best and its ties in bold.
+
+    Args:
+        table: Rows of results, or the table of `mw.score`, `mw.study` or `mw.cost`.
+        metric: Any numeric column. The default is the method's own.
+        baseline: The activation to divide by, or whose digits to subtract.
+        format: "terminal", "csv", "markdown" or "latex".
+        ranking: Rank the activations across the tasks.
+
+    Returns:
+        The table as one string.
+
+    Example:
+        >>> mw.render(mw.run("relu", "runge", 0.1), "width", format="csv").split()
+        ['activation,runge', 'relu,2.0']
+    """
+    if is_study(table):
+        return render_study(table, format)
+    if is_board(table):
+        return render_board(table, format)
+    if is_costs(table):
+        return render_costs(table, format)
+    comparison = Comparison(table, metric or default_metric(table), baseline)
+    if ranking:
+        grid = comparison.ranking if format == "csv" else ranking_grid(comparison)
+        told_apart = comparison.ranking["place"].nunique() > 1
+        bold = grid.apply(lambda _: (comparison.ranking["place"] == 1) & told_apart)
+    else:
+        grid = comparison.values() if format == "csv" else cell_grid(comparison)
+        glue = "\n" if format in ("terminal", "latex") else " "
+        labels = column_labels(grid.columns, None if format == "csv" else table)
+        grid = grid.set_axis([glue.join(label) for label in labels], axis=1)
+        bold = comparison.best()
+        if comparison.metric not in KIND_BOUND:
+            bold = _with_equals(bold, grid)
+    text = as_text(grid.reset_index(allow_duplicates=True), format, grid.index.nlevels, bold=bold)
+    note = comparison.caveat if ranking else comparison.too_few
+    if note and format != "csv":
+        text += ("\n% " if format == "latex" else "\n\n") + note
+    return text
+
+
+def _with_equals(best: pd.DataFrame, grid: pd.DataFrame) -> pd.DataFrame:
+    """Also mark each cell whose text is the same as a best one's, since a reader sees a tie."""
+    marks = best.set_axis(grid.columns, axis=1)
+    return marks | grid.isin({name: grid[name][marks[name]].tolist() for name in grid})
+
+
+def column_labels(columns: "pd.Index[Any]", table: pd.DataFrame | None) -> list[list[str]]:
+    """The parts of each column's label: its target, and the settings that set it apart.
+
+    If `table` is given, the tolerance is always among them.
+    """
+
+    def part(name: object, value: object) -> str:
+        return value if isinstance(value, str) else f"{_SHORT.get(name, name)}={value:g}"
+
+    tasks = columns.to_frame(index=False)
+    if table is not None and "tolerance" not in tasks:
+        tasks.insert(
+            1, "tolerance", tasks["target"].map(table.groupby("target")["tolerance"].max())
+        )
+    return [
+        [part(name, value) for name, value in task.items() if value != ""]
+        for task in tasks.to_dict("records")
+    ]
+
+
+def cell_grid(comparison: Comparison) -> pd.DataFrame:
+    """The text of every cell."""
+    shown = gain if comparison.metric == "emulation_gain" else number
+
+    def cell(median: float, low: float, high: float, status: Any) -> str:
+        if pd.isna(status):
+            return "not run"
+        if pd.isna(median):
+            return "n/a" if status == "ok" else str(status)
+        text = shown(median)
+        if low != high and (low, high) != _UNKNOWN:
+            text += f" [{shown(low)}, {shown(high)}]"
+        if status != "ok":
+            text += f" {status}"
+        return text
+
+    grids = [*map(comparison.values, ("median", "low", "high")), comparison.statuses()]
+    rows = zip(*(grid.to_numpy() for grid in grids), strict=True)
+    return pd.DataFrame([list(map(cell, *row)) for row in rows], grids[0].index, grids[0].columns)
+
+
+def ranking_grid(comparison: Comparison) -> pd.DataFrame:
+    """The ranking, with = on a shared place."""
+    ranking = comparison.ranking
+    place = ranking["place"].astype(str) + ranking["tied"].map({True: "=", False: ""})
+    return ranking.drop(columns="tied").assign(place=place)

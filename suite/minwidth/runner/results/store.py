@@ -1,0 +1,221 @@
+"""A results folder: a JSON file for each finished case, and one Parquet table of them all."""
+
+import uuid
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from minwidth.arguments import as_list
+from minwidth.errors import InputError, MinwidthWarning, describe
+from minwidth.files import write_atomically
+from minwidth.plugins.columns import Row
+from minwidth.problem.fingerprint import digest
+from minwidth.runner.results.cases import from_json, to_json
+from minwidth.runner.results.parquet import from_parquet, to_parquet
+from minwidth.runner.results.schema import (
+    FORMAT_VERSION,
+    UNFINISHED,
+    as_table,
+    conformed,
+    distinct,
+    joined,
+    require_plausible,
+    without_lost,
+)
+
+TABLE, CASES = "results.parquet", "cases"
+
+Content = TypeVar("Content")
+#: Case files, each with its rows.
+Cases = list[tuple[Path, list[Row]]]
+
+
+class _TooNew(InputError):
+    """A file of a later release. It is not damaged, so nothing may replace it."""
+
+
+class Store:
+    """One folder. Several runs may write to it at once."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        #: Whether the table held every case when the folder was last read, with none added since.
+        self._table_is_whole = False
+
+    def open(self) -> pd.DataFrame:
+        """Make sure that the folder can be written, before any work is done, and read it."""
+        probe = self.folder / CASES / f".{uuid.uuid4().hex}"
+        write_atomically(probe, b"")
+        probe.unlink()
+        return self._with_cases(self._table_to_replace())
+
+    def add(self, rows: list[Row]) -> None:
+        """Unfinished rows get a file of their own, so that they overwrite no finished one."""
+        finished = [row for row in rows if row["status"] not in UNFINISHED]
+        unfinished = [row for row in rows if row["status"] in UNFINISHED]
+        for own, ending in ((finished, ".json"), (unfinished, "-unfinished.json")):
+            if own:
+                self._table_is_whole = False
+                name = digest([row["case_id"] for row in own])
+                write_atomically(self.folder / CASES / f"{name}{ending}", to_json(own))
+
+    def read(self) -> pd.DataFrame:
+        """The latest row of each case."""
+        return self._with_cases(_attempt(_read_table, self.folder / TABLE))
+
+    def consolidate(self) -> None:
+        """Bring the table up to date. One that cannot be read is set aside, not overwritten."""
+        if self._table_is_whole:
+            return
+        path = self.folder / TABLE
+        with ExitStack() as stack, warnings.catch_warnings():
+            # Without locks, the table may lag behind another run. The case files never do.
+            with suppress(OSError, NotImplementedError):
+                stack.enter_context(FileLock(self.folder / CASES / ".lock"))
+            warnings.simplefilter("ignore", MinwidthWarning)  # `open` has named the files
+            table = self._table_to_replace()
+            if table is None and path.exists():
+                path.rename(path.with_name(f"{TABLE}.damaged-{uuid.uuid4().hex[:6]}"))
+            write_atomically(path, to_parquet(self._with_cases(table)))
+
+    def _table_to_replace(self) -> pd.DataFrame | None:
+        return _attempt(_read_table, self.folder / TABLE, refuse_newer=True)
+
+    def _with_cases(self, table: pd.DataFrame | None) -> pd.DataFrame:
+        """The table with the rows of the case files, which are never older than it."""
+        files = sorted((self.folder / CASES).glob("[!.]*.json"))
+        cases = [(path, rows) for path in files if (rows := _attempt(_read_case, path))]
+        if table is not None and _holds(table, cases):
+            self._table_is_whole = True
+            return _latest(table)
+        self._table_is_whole = False
+        return _latest(joined([table, _typed(cases).sort_values("time")]))
+
+
+def load_results(folders: str | Path | Iterable[str | Path], *more: str | Path) -> pd.DataFrame:
+    """Stored rows as one table.
+
+    A case that several places hold with the same key counts once. A file that is damaged, or of a
+    later release, is named in a MinwidthWarning, and the rest still load.
+
+    Args:
+        folders: One or more results folders, with their subfolders, or Parquet files.
+        more: Further ones.
+
+    Returns:
+        A row for each case, with the columns of docs/formats.md.
+
+    Example:
+        >>> _ = mw.run("relu", "runge", 0.1, out="mine")
+        >>> mw.load_results("mine")["status"].tolist()
+        ['ok']
+    """
+    tables = []
+    for path in (Path(given).expanduser() for given in [*as_list(folders), *more]):
+        if path.is_file():
+            found = [_attempt(_read_table, path)]
+        else:
+            stores = {inner.parent for name in (TABLE, CASES) for inner in path.rglob(name)}
+            found = [Store(folder).read() for folder in sorted(stores)]
+        if not any(table is not None and len(table) for table in found):
+            cause = "holds no readable results" if path.exists() else "does not exist"
+            raise InputError(f"{path} {cause}; `minwidth run --out FOLDER` writes them")
+        tables += found
+    if not tables:
+        raise InputError("name at least one results folder")
+    return distinct(joined(tables))
+
+
+def _latest(table: pd.DataFrame) -> pd.DataFrame:
+    """The last row of each case, where a timeout or a dead worker replaces no finished one."""
+    table = without_lost(table)
+    replaced = table["case_id"].duplicated(keep="last") & table["case_id"].notna()
+    return table[~replaced].reset_index(drop=True)
+
+
+def _holds(table: pd.DataFrame, cases: Cases) -> bool:
+    """Whether the table has the last row of each case file, which then need not be typed."""
+    written: dict[str, str] = {}
+    for _, rows in cases:
+        for row in rows:
+            written[row["case_id"]] = max(row["time"], written.get(row["case_id"], ""))
+    # Rows have their time in UTC, as text of one length.
+    times = np.datetime_as_string(table["time"].dt.tz_localize(None).to_numpy(), "us")
+    held = {(case, f"{time}+00:00") for case, time in zip(table["case_id"], times, strict=True)}
+    return written.items() <= held
+
+
+def _attempt(
+    read: Callable[[Path], Content], path: Path, refuse_newer: bool = False
+) -> Content | None:
+    """What `read` gives; or None, with a warning unless there is no such file."""
+    try:
+        return read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except _TooNew as error:
+        if refuse_newer:
+            raise
+        message = f"{error}. It was left out"
+    except Exception as error:  # json, Arrow and pandas each have errors of their own for bad input
+        message = f"{path} is damaged and was left out ({describe(error)})"
+    warnings.warn(message, MinwidthWarning, stacklevel=2)
+    return None
+
+
+def _typed(cases: Cases) -> pd.DataFrame:
+    """All the files' rows at once. If some value is impossible, halving finds its file."""
+
+    def table() -> pd.DataFrame:
+        return _plausible(as_table(row for _, rows in cases for row in rows))
+
+    if len(cases) == 1:
+        return joined([_attempt(lambda _: table(), cases[0][0])])
+    try:
+        return table()
+    except Exception:
+        half = len(cases) // 2
+        return joined([_typed(cases[:half]), _typed(cases[half:])])
+
+
+def _content(path: Path) -> bytes:
+    if path.exists() and not path.is_file():  # reading a pipe would never end
+        raise ValueError("it is not a file")
+    return path.read_bytes()
+
+
+def _read_case(path: Path) -> list[Row]:
+    rows = from_json(_content(path))
+    _require_known_format(path, max(row["format_version"] for row in rows))
+    for name in ("case_id", "status", "time"):
+        if not all(isinstance(row.get(name), str) for row in rows):
+            raise ValueError(f"a row has no {name}")
+    return rows
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    table = from_parquet(_content(path))
+    if "case_id" not in table and "status" not in table:
+        raise ValueError("it is not a table of results")
+    _require_known_format(path, max(table.get("format_version", []), default=FORMAT_VERSION))
+    return _plausible(conformed(table))
+
+
+def _plausible(table: pd.DataFrame) -> pd.DataFrame:
+    "".join(table.columns).encode()  # Parquet takes only names that are valid text
+    require_plausible(table)
+    return table
+
+
+def _require_known_format(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise _TooNew(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade minwidth"
+        )

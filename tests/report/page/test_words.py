@@ -1,0 +1,85 @@
+"""What the report says, from rows whose answers are planted. These need no browser."""
+
+import html
+import re
+
+import pandas as pd
+import pytest
+
+import minwidth as mw
+from minwidth.report.page.answer import constructed_answer
+from minwidth.report.page.leads import lead_of
+
+
+def said(folder):
+    """The page's own text, without its scripts."""
+    page = mw.write_report(folder).read_text(encoding="utf-8")
+    body = page[page.index("<body") : page.index("<footer>")]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", body)).split())
+
+
+@pytest.mark.parametrize(
+    ("leads", "leader", "result"),
+    [
+        (
+            {"gelu": 0, "a": 0.5, "b": 0.495, "c": 0.2},
+            "a",
+            "leads, ahead of gelu by +0.50 digits, 95% interval +0.49 to +0.51. Tied with a: b.",
+        ),
+        (
+            {"gelu": 0, "a": -0.5, "b": -1},
+            "gelu",
+            "leads, and is the baseline. Next is a (-0.50 digits, 95% interval -0.51 to -0.49). "
+            "No other activation ties with it.",
+        ),
+        (
+            {"gelu": 0, "a": 0.004},
+            "a",
+            "is highest, but ties with gelu (+0.00 digits, 95% interval -0.01 to +0.01). "
+            "Tied with a: gelu.",
+        ),
+        ({"gelu": 0}, "gelu", "is the only activation with a result."),
+    ],
+)
+def test_a_lead_names_the_leader_its_margin_and_its_ties(plant, tmp_path, leads, leader, result):
+    lead = lead_of(mw.scoreboard(mw.load_results(plant(tmp_path, ("mine", leads, {})))))
+    assert (lead.leader, lead.result) == (leader, result)
+    assert lead.about.endswith("standard form, on 12 problems: bumps. Networks were mine ones.")
+
+
+def test_a_lead_on_recordings_has_the_interval_over_them(plant, tmp_path):
+    plant(tmp_path, ("mine", {"gelu": 0, "a": 0.5}, {"recordings": 2, "decimals": 3}))
+    # The two recordings' means are 0.5 ± 0.001, t is 12.7 at one degree of freedom, and 0.01 more
+    # allows for rounding.
+    wanted = "these 2 recordings; for others like them the interval is +0.477 to +0.523."
+    assert wanted in lead_of(mw.scoreboard(mw.load_results(tmp_path))).result
+
+
+def test_a_study_is_shown_and_its_rows_do_not_answer_for_a_setting(plant, tmp_path):
+    plant(tmp_path / "board", ("wide", {"gelu": 0, "NA": 0.5}, {}))
+    plant(tmp_path / "study", ("wide", {"gelu": 0, "other": 1}, {"seed": 1001, "problems": 30}))
+    verdict = {"setting": "wide", "baseline": "gelu", "verdict": "better", "problems": 30}
+    verdict |= {"delta": 0.3, "delta_low": 0.2, "delta_high": 0.4, "capped": False}
+    table = pd.DataFrame([{**verdict, "activation": name} for name in ("NA", "stranger")])
+    table.to_csv(tmp_path / "study/study.csv", index=False)
+    text = said(tmp_path)
+    assert text.count(" leads, ") == 1 and "wide: NA leads" in text
+    assert "NA is better than gelu (+0.30 digits" in text and "stranger" not in text
+    assert "Scores on other problems" in text and str(tmp_path) not in text
+
+
+@pytest.mark.parametrize("content", ["", "item,price\ntea,3\n"])
+def test_a_foreign_file_beside_the_results_is_named_and_left_out(plant, tmp_path, content):
+    for name in ("costs.csv", "study.csv"):
+        (tmp_path / name).write_text(content)
+    text = said(plant(tmp_path / "results", ("mine", {"gelu": 0, "a": 0.5}, {})))
+    assert "costs.csv was left out" in text and "study.csv was left out" in text
+    assert "mine: a leads" in text
+
+
+def test_missing_a_hard_task_does_not_make_an_activation_look_cheap(table):
+    elu = table["activation"] == "elu"
+    table.loc[table["target"] == "forrester", "emulation_gain"] *= 2**40
+    table.loc[elu & (table["target"] == "forrester"), "status"] = "missed"
+    gains = constructed_answer(table).set_index("activation")["gain, as a power of 2"]
+    assert gains["gelu"] < gains["elu"]
