@@ -1,7 +1,7 @@
-"""One thread for a piece of work, so that its result does not depend on the machine's cores."""
+"""The state of torch that our own work needs, whatever its caller has set."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import scipy.linalg  # noqa: F401  loads scipy's BLAS, so that the controller finds it
@@ -12,12 +12,24 @@ _controller = cache(ThreadpoolController)
 
 
 @contextmanager
+def plain_defaults() -> Iterator[None]:
+    """New tensors are on the CPU, and autocast is off. It serves as a decorator too."""
+    with ExitStack() as stack:
+        if torch.get_default_device().type != "cpu":  # a device's context slows every operation
+            stack.enter_context(torch.device("cpu"))
+        for kind in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+        yield
+
+
+@contextmanager
 def one_thread() -> Iterator[None]:
-    """Limit torch and BLAS to one thread, as the number of threads changes a sum's last bits."""
+    """Plain defaults, and one thread for torch and BLAS: more would change a sum's last bits."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with _controller().limit(limits=1, user_api="blas"):
+        with plain_defaults(), _controller().limit(limits=1, user_api="blas"):
             yield
     finally:
         torch.set_num_threads(before)

@@ -182,8 +182,11 @@ def require_plain_task(task: Task) -> None:
         raise Unsupported("this method takes a feed-forward target in float64 or float32")
 
 
-def require_device(device: str) -> None:
+def require_device(device: str, dtype: str = "float64") -> None:
+    """Refuse a device that is missing, or that lacks the dtype, as Apple's `mps` lacks float64."""
     try:
-        torch.zeros(1, device=device).cpu()
+        torch.zeros(1, dtype=getattr(torch, dtype), device=device).cpu()
     except Exception as error:
-        raise InputError(f"cannot use the device {device!r}: {describe(error)}") from None
+        raise InputError(
+            f"cannot use the device {device!r} for work in {dtype}: {describe(error)}"
+        ) from None
