@@ -29,6 +29,7 @@ from .plugins.measure import Measure as Measure
 from .plugins.measuring import measure as measure
 from .plugins.method import Method as Method
 from .plugins.setting import Setting as Setting
+from .plugins.swap import swap as swap
 from .problem.family import ProblemFamily as ProblemFamily
 from .problem.sequence import SequenceTarget as SequenceTarget
 from .problem.target import Target as Target

@@ -9,7 +9,15 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
-from minwidth.activation.definition.adapters import Elementwise, copied, frozen, runnable
+from minwidth.activation.definition.adapters import (
+    Elementwise,
+    Gate,
+    as_written,
+    copied,
+    frozen,
+    runnable,
+    snapshot,
+)
 from minwidth.activation.definition.chain import Emulation, Function
 from minwidth.arguments import plain, require_name
 from minwidth.errors import InputError, describe
@@ -25,8 +33,8 @@ GATE_ADVICE = (
 class Activation:
     """An elementwise function of a tensor, with its width-1 emulation of ReLU.
 
-    `fn` is a function, a module or its class, or an `autograd.Function`; a module is copied and
-    frozen in eval mode.
+    `fn` is a function, a module or its class, or an `autograd.Function`; a module is copied.
+    `layer()` gives it as it was written, and calling the activation gives its values in eval mode.
     `emulation` is a callable (level, bound) -> Chain, "auto" to derive one, or None to
     declare that there is none. `monotone` declares that `fn` never changes direction. `identity`
     is an interval on which `fn` is straight, for recurrent cells; by default one is searched for.
@@ -65,7 +73,8 @@ class Activation:
         if self.family is not None:
             require_name(f"the family of {self.name!r}", self.family)
         object.__setattr__(self, "params", self._checked_params())
-        object.__setattr__(self, "fn", frozen(self.name, self.fn))
+        object.__setattr__(self, "fn", snapshot(self.name, self.fn))
+        _ = self.frozen  # a class that cannot be instantiated is refused at registration
 
     def _checked_params(self) -> dict[str, Any]:
         if isinstance(self.params, Mapping):
@@ -86,14 +95,28 @@ class Activation:
                 return low, high
         raise InputError(f"activation {self.name!r}: identity must be (low, high), not {given!r}")
 
+    def layer(self) -> nn.Module:
+        """A new module for your own model, just as its author wrote it.
+
+        It has its own parameters, state, training mode and backward pass, whatever `learn` says.
+        The layer of a gate turns a last axis of 2n into n.
+        """
+        sigma = as_written(self.name, self.fn)
+        return Gate(sigma) if self.gate else sigma
+
+    @cached_property
+    def frozen(self) -> Callable[..., Any]:
+        """`fn` as one fixed function: a module is in eval mode, with no gradients of its own."""
+        return frozen(self.name, self.fn)
+
     @cached_property
     def _ready(self) -> Callable[..., Any]:
-        """`fn`, adapted to take a tensor of any shape.
+        """`frozen`, adapted to take a tensor of any shape.
 
         It is made on first use and not at registration, since making it calls the plugin's code,
         which may hang or crash.
         """
-        return runnable(self.name, self.fn)
+        return runnable(self.name, self.frozen)
 
     def module(self, dtype: torch.dtype, device: torch.device | str = "cpu") -> nn.Module:
         """The function as a module of its own. It may overwrite its input."""

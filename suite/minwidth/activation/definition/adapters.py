@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from torch import nn
 
 from minwidth.activation.definition.chain import Function
+from minwidth.activation.definition.portable import portable, script_bytes, script_from
 from minwidth.errors import InputError, describe
 
 #: A function needs no wrapper if it accepts each of these shapes and returns the same shape.
@@ -29,6 +29,27 @@ class Elementwise(nn.Module):
 
     def extra_repr(self) -> str:
         return getattr(self.function, "__name__", "")
+
+
+class Gate(nn.Module):
+    """σ(a)·b, where a and b are the two halves of the last axis."""
+
+    def __init__(self, sigma: nn.Module) -> None:
+        super().__init__()
+        self.sigma = sigma
+
+    def forward(self, z: torch.Tensor) -> torch.Tensor:
+        a, b = halves(z)
+        product: torch.Tensor = self.sigma(a) * b
+        return product
+
+
+def halves(z: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The inputs of a gate. They are slices, since σ may work in place and `chunk` forbids that."""
+    if z.ndim == 0 or z.shape[-1] % 2:
+        raise InputError(f"a gate needs a last axis of even length, not the shape {tuple(z.shape)}")
+    half = z.shape[-1] // 2
+    return z[..., :half], z[..., half:]
 
 
 class OneChannel(nn.Module):
@@ -59,37 +80,16 @@ def _seeded() -> Iterator[None]:
         yield
 
 
-def script_bytes(script: Any) -> bytes:
-    return bytes(script.save_to_buffer())
-
-
-def script_from(content: bytes) -> nn.Module:
-    module: nn.Module = torch.jit.load(io.BytesIO(content))
-    return module
-
-
 def copied(module: nn.Module) -> nn.Module:
     """A deep copy that shares any TorchScript functions, since those cannot be copied."""
     held = (value for part in module.modules() for value in vars(part).values())
     return copy.deepcopy(module, {id(v): v for v in held if isinstance(v, torch.ScriptFunction)})
 
 
-def frozen(name: str, fn: Any) -> Callable[..., Any]:
-    """`fn` as an `Activation` keeps it, without calling it on any tensor yet.
-
-    A plain function stays as it is. A class is instantiated. A module is copied, put in eval mode
-    and has its gradients turned off, so that neither we nor its owner can disturb the other.
-    """
+@contextmanager
+def _making(name: str, fn: Any) -> Iterator[None]:
     try:
-        if isinstance(fn, type) and issubclass(fn, torch.autograd.Function):
-            return fn.apply
-        if isinstance(fn, type):
-            _require_no_arguments(name, fn)
-            with _seeded():
-                fn = fn()
-        if isinstance(fn, torch.ScriptFunction):
-            fn = script_from(script_bytes(fn))
-        return _without_gradients(copied(fn).eval()) if isinstance(fn, nn.Module) else fn
+        yield
     except InputError:
         raise
     except Exception as error:
@@ -97,6 +97,39 @@ def frozen(name: str, fn: Any) -> Callable[..., Any]:
             f"activation {name!r}: cannot make a module of {fn!r} ({describe(error)}); "
             "pass an instance or a function"
         ) from error
+
+
+def snapshot(name: str, fn: Any) -> Any:
+    """`fn` as it is now. A module is copied, so that neither we nor its owner disturb the other."""
+    with _making(name, fn):
+        if isinstance(fn, torch.ScriptFunction):
+            return script_from(script_bytes(fn))
+        return copied(fn) if isinstance(fn, nn.Module) else fn
+
+
+def _instance(name: str, fn: Any) -> Any:
+    """A new module or function from `fn`, without calling it on any tensor yet."""
+    if not isinstance(fn, type):
+        return snapshot(name, fn)
+    if issubclass(fn, torch.autograd.Function):
+        return fn.apply
+    with _making(name, fn):
+        _require_no_arguments(name, fn)
+        return fn()
+
+
+def frozen(name: str, fn: Any) -> Callable[..., Any]:
+    """`fn` as one fixed function: a module is in eval mode, and has its gradients turned off."""
+    with _seeded():
+        made = _instance(name, fn)
+    return _without_gradients(made.eval()) if isinstance(made, nn.Module) else made
+
+
+def as_written(name: str, fn: Any) -> nn.Module:
+    """`fn` as a new module. Making it leaves torch's generator where it was."""
+    with torch.random.fork_rng(devices=[]):
+        made = _instance(name, fn)
+    return portable(made if isinstance(made, nn.Module) else Elementwise(made))
 
 
 def _require_no_arguments(name: str, kind: type) -> None:

@@ -113,7 +113,7 @@ class FunctionKey:
 
     @classmethod
     def of(cls, activation: Activation) -> "FunctionKey":
-        identity = digest(outline(activation.fn)), values_at(activation, _PROBE).tobytes()
+        identity = digest(outline(activation.frozen)), values_at(activation, _PROBE).tobytes()
         return cls(identity, activation)
 
 

@@ -55,7 +55,7 @@ def size_of(module: nn.Module, target: Target, activation: Activation) -> dict[s
     if isinstance(module, Network):
         shape = {"width": module.width, "depth": module.depth}
         return {**shape, "parameters": module.parameter_count, "max_weight": module.max_weight}
-    kinds = () if activation.learn else (type(activation.fn), OneChannel)
+    kinds = () if activation.learn else (type(activation.frozen), OneChannel)
     own = (part for part in module.modules() if isinstance(part, kinds))
     frozen = {id(t) for part in own for t in chain(part.parameters(), part.buffers())}
     held = chain(module.parameters(), module.buffers())
@@ -74,7 +74,9 @@ def learnt_of(module: nn.Module, activation: Activation) -> str | None:
     """The activation's parameters inside the module, by name and as JSON."""
     if isinstance(module, Network):
         module = module.activation.module(torch.float64)
-    own = next((part for part in module.modules() if isinstance(part, type(activation.fn))), None)
+    own = next(
+        (part for part in module.modules() if isinstance(part, type(activation.frozen))), None
+    )
     if own is None:
         return None
     return json.dumps({name: each.squeeze().tolist() for name, each in own.named_parameters()})
