@@ -59,8 +59,10 @@ def uniform(target, count, seed=0):
 
 
 def relative_error(found, wanted, p=2):
+    """That of the worst output."""
     misfit, spread = np.abs(found - wanted), np.abs(wanted - wanted.mean(axis=0))
-    return (np.sum(misfit**p) / np.sum(spread**p)) ** (1 / p)
+    rows = tuple(range(wanted.ndim - 1))
+    return (np.sum(misfit**p, rows) / np.sum(spread**p, rows)).max() ** (1 / p)
 
 
 def plugin_text(**functions):

@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -84,7 +85,9 @@ def test_below_the_minimum_the_error_sits_on_the_floor(tmp_path):
     ellipse = mw.Target("ellipse", lambda t: [2, 1] * np.sin(2 * np.pi * t + [0, np.pi / 2]), 1, 2)
     options = {"fitted": {"depth": 4, "width": [1, 2], "budget": 1000}}
     narrow, wide = mw.run("sin", ellipse, methods="fitted", options=options).itertuples()
-    assert narrow.error == pytest.approx(math.sqrt(0.2), rel=2e-3) == narrow.floor
+    together = math.hypot(*json.loads(narrow.output_errors).values()) / math.sqrt(2)
+    assert together == pytest.approx(math.sqrt(0.5), rel=2e-3) == narrow.floor
+    assert narrow.error >= together
     assert (narrow.width, narrow.parameters) == (1, 2 * 4 + 4) and wide.error < 1e-3
 
     net, x = mw.fit("torus", width=1, **SHORT), uniform(mw.targets()["torus"], 50)

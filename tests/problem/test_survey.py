@@ -36,7 +36,7 @@ def test_a_feature_is_climbed_whatever_the_sign_of_its_misfit(sign):
     target = mw.Target("bump", lambda x: x[:, 0] + sign * bump(x, 1e-5), 1, 1)
     flank = np.array([[0.61 + 5e-6]])
     for misfit in (0.7, -0.7):
-        (feature,), _ = _features(target, flank, np.array([[misfit]]), span=1.0)
+        (feature,), _ = _features(target, flank, np.array([[misfit]]), spans=np.ones(1))
         assert feature.centre == pytest.approx(0.61, abs=1e-7) and feature.radii < 2e-5
 
 

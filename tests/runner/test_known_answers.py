@@ -165,7 +165,7 @@ def test_the_floor_and_a_collapse():
         seeds=0,
         training={"widths": 1, "depths": 1, "steps": 40, "inits": "he"},
     )
-    assert rows["floor"][0] == pytest.approx(math.sqrt(0.2), rel=1e-3) and rows["floor_exact"][0]
+    assert rows["floor"][0] == pytest.approx(math.sqrt(0.5), rel=1e-3) and rows["floor_exact"][0]
     assert rows["collapsed"].tolist() == [False, True]
 
 

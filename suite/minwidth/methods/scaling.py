@@ -15,7 +15,7 @@ from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.problem.arrays import Array
 from minwidth.problem.data import DataTarget
 from minwidth.problem.target import Target
-from minwidth.problem.task import spread_of
+from minwidth.problem.task import spread_of, spreads_of
 
 
 class Rescaling(NamedTuple):
@@ -58,13 +58,15 @@ def to_unit_variance(target: Target, seed: int) -> Rescaling:
 def to_unit_spread(target: Target, y: Array, shares: Array, p: float) -> Rescaling:
     """The outputs `y`, weighed by `shares`, get mean 0 and a pooled spread of 1.
 
-    The outputs of a function share one scale, as its error is pooled. Those of a table are
-    unrelated quantities, so each is scaled by its own spread, and all count alike.
+    Each is scaled by its own spread, so that all count alike, unless the target pools them.
     """
-    if isinstance(target, DataTarget) and not target.classes:
-        scale = np.asarray(target.spreads(y, shares, p) * target.d_out ** (1 / p))
+    d_out = y.shape[1]
+    if target.pooled:
+        scale = np.full(d_out, spread_of(y, shares, p, target.least_spread(p)))
+    elif isinstance(target, DataTarget):
+        scale = target.spreads(y, shares, p) * d_out ** (1 / p)
     else:
-        scale = np.full(y.shape[1], spread_of(y, shares, p, target.least_spread(p)))
+        scale = spreads_of(y, shares, p, d_out) * d_out ** (1 / p)
     return Rescaling(shares @ y / shares.sum(), scale)
 
 

@@ -1,9 +1,6 @@
 """Method `unbounded`: the ReLU network of width max(d_in + 1, d_out) that is 0 outside the box."""
 
 import time
-from dataclasses import replace
-
-import numpy as np
 
 from minwidth.activation.emulation.traits import is_relu
 from minwidth.errors import Unsupported
@@ -11,9 +8,8 @@ from minwidth.methods.constructed import BLUEPRINT_COLUMNS, blueprint_columns
 from minwidth.network.measurement.error import ErrorMeter, Measurement
 from minwidth.network.measurement.modules import Model
 from minwidth.paper.construction.design import Design
-from minwidth.paper.theory.unbounded import error_outside, unbounded_design
+from minwidth.paper.theory.unbounded import on_cube, unbounded_design
 from minwidth.plugins.method import Built, Case, Method
-from minwidth.problem.arrays import norm
 
 #: The error is taken over the cube that reaches this many times as far as the box.
 _REACH = 100
@@ -27,9 +23,8 @@ class _CubeMeter(ErrorMeter):
         self._design = design
 
     def measure(self, model: Model, scout: Model | None = None) -> Measurement:
-        inside = super().measure(model, scout)
-        outside = error_outside(self._design, _REACH * float(abs(self.target.box).max()))
-        return replace(inside, error=float(norm(np.array([inside.error, outside]), self.p)))
+        radius = _REACH * float(abs(self.target.box).max())
+        return on_cube(self._design, super().measure(model, scout), radius)
 
 
 def _build(case: Case) -> Built:

@@ -40,8 +40,8 @@ def measure(
 
     Returns:
         `error` (relative, in L^p), `error_se`, `sup_error` (absolute), `sup_point`, and
-        `output_errors`: each output's error against its own spread, by name. For data, `error`
-        is the largest of those. For a function it is pooled, with a warning if that hides one.
+        `output_errors`: each output's error against its own spread, by name. `error` is the
+        largest of those.
 
     Example:
         >>> net = mw.fit("runge", "tanh", 1e-3)
@@ -68,6 +68,4 @@ def measure(
         raise InputError(f"a module is measured in float64 or float32, not {dtype}")
     if derivative:
         return measure_derivative(net, target, int(derivative), dtype, plan, seed)
-    measured = measure_with(meter_for(target, dtype, plan, Stream.REPORT, seed), net)
-    measured.warn_of_hidden_outputs(target, plan.p)
-    return measured
+    return measure_with(meter_for(target, dtype, plan, Stream.REPORT, seed), net)

@@ -99,6 +99,10 @@ class DataTarget(Target):
         deviation = np.where(constant_columns(x), 1 + np.abs(x[0]), x.std(axis=0))
         return box_like(x.mean(axis=0), deviation)
 
+    @property
+    def pooled(self) -> bool:
+        return bool(self.classes)
+
     def least_spread(self, p: float) -> float:
         return _least_spread(self.outputs, p)
 

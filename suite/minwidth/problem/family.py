@@ -22,6 +22,14 @@ Scalar = Callable[[Any], Any]
 SHAPES = ((1, 1), (2, 1), (3, 1), (1, 2), (2, 2))
 
 
+class _Drawn(Target):
+    """A drawn function. Its outputs are alike in kind, and a score takes them together."""
+
+    @property
+    def pooled(self) -> bool:
+        return True
+
+
 @dataclass(frozen=True, eq=False)
 class ProblemFamily:
     """A way to draw random problems, each output of which is one call of `draw(rng, d_in)`.
@@ -67,7 +75,7 @@ class ProblemFamily:
         origin = "+".join(sorted({str(each[1]) for each in drawn if isinstance(each, tuple)}))
         if self.classes:
             return SampledTarget(name, no_function, d_in, d_out, outputs, entropy, source=origin)
-        return Target(name, partial(_stacked, outputs), d_in, d_out, survey=0, source=origin)
+        return _Drawn(name, partial(_stacked, outputs), d_in, d_out, survey=0, source=origin)
 
 
 def parsed_problem_name(name: str) -> tuple[str, int, int] | None:

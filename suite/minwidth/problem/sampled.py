@@ -31,6 +31,10 @@ class SampledTarget(Target):
 
     everywhere: ClassVar[bool] = False
 
+    @property
+    def pooled(self) -> bool:
+        return True
+
     def examples(self, count: int, stream: Stream, seed: int = 0) -> tuple[Array, Array]:
         rng = np.random.default_rng([*self.entropy, stream, seed])
         labels = rng.integers(self.d_out, size=count)

@@ -70,7 +70,7 @@ _REMEMBERED = 1024
 
 @dataclass(frozen=True)
 class Survey:
-    """What a survey of `count` points found. A misfit above `threshold` made a point a spike.
+    """What a survey of `count` points found. A misfit above its output's `threshold` is a spike.
 
     `spikes` are those outside the boxes of `features`, and each stands for `share` of the domain.
     `loose` holds the tops of the features that run on beyond their boxes, such as slanting ridges.
@@ -78,13 +78,13 @@ class Survey:
 
     target: Target
     count: int
-    threshold: float = math.inf
+    threshold: Array | float = math.inf
     features: tuple[Feature, ...] = ()
     spikes: Array = field(default_factory=lambda: np.empty((0, 0)))
     share: float = 0.0
     loose: tuple[Array, ...] = ()
-    #: The target's spread for each p that has been asked for.
-    spreads: dict[float, float] = field(default_factory=dict, init=False)
+    #: The outputs' spreads for each p that has been asked for.
+    spreads: dict[float, Array] = field(default_factory=dict, init=False)
 
     def refined(
         self,
@@ -114,7 +114,7 @@ class Survey:
 
     def _are_spikes(self, points: Array, seed: tuple[int, ...]) -> Mask:
         misfits = _look(self.target, points, 1, np.random.default_rng([*seed, 3])).misfits
-        return np.asarray(np.abs(misfits).max(axis=1) > self.threshold)
+        return np.asarray((np.abs(misfits) > self.threshold).any(axis=1))
 
 
 _surveys: OrderedDict[str | Target, Survey] = OrderedDict()
@@ -166,25 +166,26 @@ def _looks(target: Target, starts: Array, rng: np.random.Generator) -> Iterator[
         yield _look(target, starts[first : first + at_once], _LENGTH, rng)
 
 
-def _spikes(looks: Iterable[_Look], threshold: float) -> _Look:
+def _spikes(looks: Iterable[_Look], threshold: Array) -> _Look:
     """The points that stand out by more than `threshold`, and their misfits."""
     points, misfits = [], []
     for looked_at, found in looks:
-        stands_out = np.abs(found).max(axis=1) > threshold
+        stands_out = (np.abs(found) > threshold).any(axis=1)
         points.append(looked_at[stands_out])
         misfits.append(found[stands_out])
     return _Look(np.concatenate(points), np.concatenate(misfits))
 
 
-def _threshold(misfits: Array, values: Array) -> float:
-    """The misfit above which a point is a spike.
+def _threshold(misfits: Array, values: Array) -> Array:
+    """For each output, the misfit above which a point is a spike.
 
-    However rough the target is, a misfit larger than its whole range still counts.
+    However rough an output is, a misfit larger than its whole range still counts.
     """
-    usual = float(np.quantile(np.abs(misfits).max(axis=1), 0.99))
-    span = float(np.ptp(values))
-    rounding = 1e-12 * float(np.abs(values).max()) + 1e-300
-    return max(min(_OUTSTANDING * usual, span or math.inf), _NOTICEABLE * span + rounding)
+    usual = np.quantile(np.abs(misfits), 0.99, axis=0)
+    span = np.ptp(values, axis=0)
+    rounding = 1e-12 * np.abs(values).max(axis=0) + 1e-300
+    outstanding = np.minimum(_OUTSTANDING * usual, np.where(span > 0, span, math.inf))
+    return np.asarray(np.maximum(outstanding, _NOTICEABLE * span + rounding))
 
 
 def _surveyed(target: Target) -> Survey:
@@ -200,7 +201,7 @@ def _surveyed(target: Target) -> Survey:
     first = next(looks)
     threshold = _threshold(first.misfits, values)
     points, misfits = _spikes(chain([first], looks), threshold)
-    features, loose = _features(target, points, misfits, float(np.ptp(values)))
+    features, loose = _features(target, points, misfits, np.ptp(values, axis=0))
     if not features:
         return Survey(target, count, threshold)
     rng = np.random.default_rng([Stream.SURVEY, 1])
@@ -217,15 +218,18 @@ def _surveyed(target: Target) -> Survey:
 
 
 def _features(
-    target: Target, points: Array, misfits: Array, span: float
+    target: Target, points: Array, misfits: Array, spans: Array
 ) -> tuple[tuple[Feature, ...], tuple[Array, ...]]:
     """The features among these spikes, and the tops of those that run out of their boxes.
 
     It climbs from the highest narrow spike that no box holds yet, boxes that feature, and repeats.
     """
-    sizes = np.abs(misfits).max(axis=1)
-    outputs = np.abs(misfits).argmax(axis=1)  # for each spike, the output that stands out most
-    waiting = np.argsort(-sizes, kind="stable")[: max(_MOST_TESTED // points.shape[1], 1)]
+    shares = np.abs(misfits) / np.where(spans > 0, spans, 1)
+    outputs = shares.argmax(axis=1)  # for each spike, the output that stands out most
+    sizes = np.abs(misfits[np.arange(len(points)), outputs])
+    waiting = np.argsort(-shares.max(axis=1), kind="stable")[
+        : max(_MOST_TESTED // points.shape[1], 1)
+    ]
     signs = np.zeros(len(points))
     for output in np.unique(outputs[waiting]):
         own = waiting[outputs[waiting] == output]
@@ -243,7 +247,7 @@ def _features(
         rise = float(np.diff(height(np.stack([points[k], peak])))[0])
         feature = feature_at(height, peak, sizes[k] + rise)
         waiting = waiting[~covered([feature], points[waiting])]
-        if not is_kink_at_a_face(feature, span):
+        if not is_kink_at_a_face(feature, spans[outputs[k]]):
             features.append(feature)
             if not is_contained(height, feature):
                 loose.append(peak)

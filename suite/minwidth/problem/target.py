@@ -142,6 +142,11 @@ class Target:
         """The box to which a method scales its inputs."""
         return self.box
 
+    @property
+    def pooled(self) -> bool:
+        """Whether a fit and a score take the outputs together, in one unit, and not one by one."""
+        return False
+
     def least_spread(self, p: float) -> float:
         """The least unit of error, for a sample whose own spread may vanish by luck."""
         return 0.0

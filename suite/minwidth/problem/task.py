@@ -43,19 +43,29 @@ def spread_of(values: Array, weights: Array, p: float, least: float = 0.0) -> fl
     return max(float(norm(values - weights @ values / weights.sum(), p, weights[:, None])), least)
 
 
-def spread(target: Target, p: float) -> float:
-    """‖f − mean f‖_p, the unit of relative errors; 1 for a constant target.
+def spreads_of(values: Array, weights: Array, p: float, d_out: int) -> Array:
+    """Each output's `spread_of`, over all its tokens, from flat values."""
+    return np.array([spread_of(values[:, k::d_out], weights, p) for k in range(d_out)])
 
-    Every meter of a target asks for it, so it is kept with the target's survey. A survey that is
-    turned off would not notice a change of the target's values, so then it is measured each time.
+
+def spreads(target: Target, p: float) -> Array:
+    """Each output's ‖f − mean f‖_p, the unit of its relative error; 1 for a constant one.
+
+    Every meter of a target asks for them, so they are kept with its survey. A survey that is
+    turned off would not notice a change of the target's values, so then they are measured anew.
     """
     found, dimension = survey(target), len(target.box)
     if not target.survey or p not in found.spreads:
         count = min(_SPREAD_POINTS, 1 << (_SPREAD_NUMBERS // dimension).bit_length())
         base, shares = sobol(count, dimension, Stream.SCALE), np.full(count, 1 / count)
         points, weights = found.refined(base, shares, (Stream.SCALE,), per_box=_SPREAD_BOX_POINTS)
-        found.spreads[p] = spread_of(target.at(points), weights, p)
+        found.spreads[p] = spreads_of(target.at(points), weights, p, target.d_out)
     return found.spreads[p]
+
+
+def spread(target: Target, p: float) -> float:
+    """The spread of all outputs together."""
+    return float(norm(spreads(target, p), p))
 
 
 @dataclass(frozen=True)
@@ -91,9 +101,11 @@ class Task:
         return max(self.target.d_in, self.target.d_out, 2)
 
     @cached_property
-    def scale(self) -> float:
-        """The absolute error that counts as a relative error of 1."""
-        return spread(self.target, self.p)
+    def scale(self) -> Array:
+        """A planner's unit for each flat output. In these units, outputs that each have the
+        relative error e have e together too."""
+        units = spreads(self.target, self.p) * self.target.d_out ** (1 / self.p)
+        return np.tile(units, self.target.tokens)
 
 
 @dataclass(frozen=True)

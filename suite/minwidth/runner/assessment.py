@@ -93,8 +93,6 @@ def _verdict(case: Case, built: Built, model: nn.Module, scoring: Scoring | None
         if case.target.d_out > 1:
             beside["output_errors"] = json.dumps(measured.output_errors)
     met = measured.meets(case.tolerance)
-    if met and not scoring:
-        measured.warn_of_hidden_outputs(case.target, case.p, case.tolerance)
     return {
         **beside,
         "status": "ok" if met else "missed",

@@ -57,7 +57,6 @@ def build(
         raise InputError(f"the method {method!r} gives a plain module, which has no file format")
     record_accuracy(built.model, task.target, seed)
     measured = measurement_of(case, built, built.model)
-    measured.warn_of_hidden_outputs(task.target, task.p, task.tolerance)
     fixed = "depth" in options and options.get("width") != ANY and math.isfinite(measured.error)
     if not (measured.meets(task.tolerance) or (tolerance is None and fixed)):
         reason = reason_for(case, built, measured)

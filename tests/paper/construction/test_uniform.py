@@ -83,8 +83,8 @@ def test_a_steep_rise_is_followed_and_is_no_jump():
 @pytest.mark.parametrize(
     ("f", "d_in", "words"),
     [
-        (lambda x: 3.0 * (x > 0.3), 1, r"jumps by 3 at x = \[0.3\]"),
-        (lambda x: np.sin(9 * x[:, 0]) + 0.1 * ((x**2).sum(axis=1) < 0.5), 2, "jumps by 0.1 at"),
+        (lambda x: 3.0 * (x > 0.3), 1, r"jumps by 1.43 of its spread at x = \[0.3\]"),
+        (lambda x: np.sin(9 * x[:, 0]) + 0.1 * ((x**2).sum(axis=1) < 0.5), 2, "by 0.0799 of its"),
     ],
 )
 def test_a_jump_is_a_miss_that_says_where(f, d_in, words):

@@ -17,7 +17,7 @@ from support import relative_error, uniform
             lambda t: [2, 1] * np.sin(2 * np.pi * t + [0, np.pi / 2]),
             (1, 2),
             "output lost",
-            0.2,
+            0.5,
             True,
         ),
         # The best rising fit is 0, then 2/3: it leaves 1/6 of a variance of 1/4.

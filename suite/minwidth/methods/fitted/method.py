@@ -130,9 +130,7 @@ def _reported(case: Case, network: Network) -> Measurement:
     """Measure a network that is about to be handed out."""
     record_accuracy(network, case.target, case.seed)
     meter = meter_for(case.target, case.dtype, network.origin, Stream.REPORT, case.seed)
-    measured = measure_with(meter, network)
-    measured.warn_of_hidden_outputs(case.target, case.p, case.tolerance)
-    return measured
+    return measure_with(meter, network)
 
 
 def _reason(case: Case, found: Fitted, measured: Measurement) -> str:

@@ -66,7 +66,7 @@ def _gradient(values: Tensor, x: Tensor) -> Tensor:
 def measure_derivative(
     module: nn.Module, target: Target, order: int, dtype: str, plan: SamplePlan, seed: int
 ) -> Measurement:
-    """The error is relative to the derivative's own norm; or absolute, if that is 0."""
+    """The error is relative to the norm of each output's derivative; or absolute, if that is 0."""
     target.require_everywhere()
     if target.tokens:
         raise InputError("derivatives are measured on feed-forward targets only")
@@ -81,16 +81,20 @@ def measure_derivative(
     )
     meter = ErrorMeter(derived, dtype, replace(plan, used=None), Stream.REPORT, seed)
     x, weights = meter.inputs.astype(float), meter.sample.weights.reshape(-1, 1)
-    size = partial(norm, p=plan.p, weights=weights / weights.sum())
+
+    def size(values: Array) -> Array:
+        by_output = values.reshape(len(x), -1, target.d_out)
+        return norm(by_output, plan.p, (weights / weights.sum())[..., None], axis=(0, 1))
+
     own, doubt = size(meter.values), size(_differences(target, order, _STEP / 2, x) - meter.values)
-    if own * np.diff(target.box).min() ** order < _ROUNDING * size(target(_inside(target, x))):
-        own = np.ones(())
-    if doubt > _DOUBT * own:
+    rounding = _ROUNDING * size(target(_inside(target, x)))
+    own = np.where(own * np.diff(target.box).min() ** order <= rounding, 1.0, own)
+    if (doubt > _DOUBT * own).any():
         raise InputError(
             f"target {target.name!r} has no derivative of order {order} that differences can find: "
-            f"two steps disagree by {doubt / own:.1%}. It must be smooth, and compute in float64"
+            f"two steps disagree by {(doubt / own).max():.1%}. It must be smooth, and compute in "
+            "float64"
         )
-    meter.scale = float(own)
+    meter.units = own
     with evaluating(module) as (exact, _):
-        measured = meter.measure(partial(_autograd, exact, target, order))
-    return replace(measured, output_errors={})  # those would be the entries of the derivative
+        return meter.measure(partial(_autograd, exact, target, order))

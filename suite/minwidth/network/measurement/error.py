@@ -1,19 +1,17 @@
 """The L^p error of a network with its standard error, and its worst point."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import nn
 
-from minwidth.errors import InputError, MinwidthWarning, describe
+from minwidth.errors import InputError, describe
 from minwidth.network.measurement.modules import Model, evaluating
-from minwidth.network.measurement.outputs import hidden_outputs, own_errors
 from minwidth.network.measurement.sample import REPLICATES, Sample, draw, refined
 from minwidth.network.measurement.worst import climb
 from minwidth.network.stack import SamplePlan
@@ -21,7 +19,7 @@ from minwidth.problem.arrays import Array, Stream, norm
 from minwidth.problem.features import covered, feature_at
 from minwidth.problem.survey import Survey, survey
 from minwidth.problem.target import Target
-from minwidth.problem.task import spread
+from minwidth.problem.task import spreads
 
 #: A row is `ok` if its error plus this many standard errors is within the tolerance.
 _OK_MARGIN = 2
@@ -38,7 +36,7 @@ UNSEEN = math.log(100)
 class Estimate:
     """A relative error and its standard error. The error is inf if an output is not finite.
 
-    For data, these are the figures of the worst output, and `parts` holds every output's.
+    These are the figures of the worst output, and `parts` holds every output's.
     """
 
     error: float
@@ -50,12 +48,18 @@ class Estimate:
         return max(part.error + standard_errors * part.error_se for part in self.parts or [self])
 
 
+def worst_of(parts: Iterable[Estimate]) -> Estimate:
+    """The estimate of several outputs."""
+    parts = tuple(parts)
+    return replace(max(parts, key=lambda part: part.error), parts=parts)
+
+
 @dataclass(frozen=True)
 class Measurement(Estimate):
     """Also the largest absolute error that was found in any output, and its input.
 
-    `unseen` is the share of the domain that every point may have missed, at 99%. `narrow` says
-    that the worst point lies on a feature that a plain sample would miss. `flat` says that the
+    `unseen` is the share of the domain that every point may have missed, at 99%. `narrow` is the
+    worst point, if it lies on a feature that a plain sample would miss. `flat` says that the
     rows of data on which it was measured hardly vary, where the whole table does.
     `output_errors` holds the error of each output against its own spread, by name.
     """
@@ -63,35 +67,23 @@ class Measurement(Estimate):
     sup_error: float
     sup_point: Array
     unseen: float = math.nan
-    narrow: bool = False
+    narrow: Array | None = None
     flat: bool = False
     output_errors: Mapping[str, float] = field(default_factory=dict, kw_only=True)
 
     @property
     def by_output(self) -> str:
         """Each output's error in words."""
-        return _listed(self.output_errors)
-
-    def warn_of_hidden_outputs(self, target: Target, p: float, tolerance: float = 0.0) -> None:
-        """Warn if the pooled error hides an output whose own error is over `tolerance`."""
-        hidden = hidden_outputs(self.output_errors, self.error, p)
-        if hidden := {name: error for name, error in hidden.items() if error > tolerance}:
-            warnings.warn(
-                f"target {target.name!r}: the error of {self.error:.2g} is pooled over the "
-                f"outputs, which hides those that vary little. Against its own spread: "
-                f"{_listed(hidden)}. Scale the outputs alike if each of them counts",
-                MinwidthWarning,
-                stacklevel=3,
-            )
+        return ", ".join(f"{name} {error:.3g}" for name, error in self.output_errors.items())
 
     @property
     def whereabouts(self) -> str:
         """What to add to the reason for a miss."""
         if self.flat:
             return "; the held-out rows hardly vary, so they are no evidence for the whole table"
-        point = ", ".join(f"{x:.7g}" for x in self.sup_point.ravel())
-        if self.narrow:
-            return f"; the error is {self.sup_error:.3g} on a narrow feature at x = [{point}]"
+        if self.narrow is not None:
+            point = ", ".join(f"{x:.7g}" for x in self.narrow.ravel())
+            return f"; it is worst on a narrow feature at x = [{point}]"
         return ""
 
     def meets(self, tolerance: float) -> bool:
@@ -108,15 +100,13 @@ class Measurement(Estimate):
         return text
 
 
-def _listed(errors: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} {error:.3g}" for name, error in errors.items())
-
-
 class Meter(ABC):
     """Fixed inputs with the target's values there, to hold many models against."""
 
     inputs: Array
     values: Array
+    #: For each output, the absolute error that counts as a relative error of 1.
+    units: Array
 
     def __init__(self, target: Target, dtype: str, p: float) -> None:
         self.target, self.p, self.dtype = target, p, dtype
@@ -125,9 +115,10 @@ class Meter(ABC):
     def estimate_from(self, misfit: Array) -> Estimate:
         """The estimate for these differences from `values`."""
 
-    @abstractmethod
     def rough_errors(self, misfits: Array) -> Array:
         """The errors of many models, (models, points, outputs), with all points weighted alike."""
+        each = norm(misfits, self.p, 1 / misfits.shape[1], axis=1) / self.units
+        return np.asarray(each.max(axis=1))
 
     @abstractmethod
     def measure(self, model: Model, scout: Model | None = None) -> Measurement:
@@ -183,11 +174,17 @@ class ErrorMeter(Meter):
         self.inputs, self.values = self._pairs(self._unit)
 
     @cached_property
-    def scale(self) -> float:
-        return spread(self.target, self.p)
+    def units(self) -> Array:  # type: ignore[override]
+        return spreads(self.target, self.p)
 
-    def rough_errors(self, misfits: Array) -> Array:
-        return norm(misfits, self.p, 1 / misfits.shape[1], axis=(1, 2)) / self.scale
+    @property
+    def _emphasis(self) -> Array:
+        """A factor for each flat output's misfit, by which the small outputs count as the large."""
+        return np.resize(self.units.max() / self.units, self.values.shape[1])
+
+    def _by_output(self, misfit: Array) -> Array:
+        """(points, flat outputs) as (outputs, points, tokens)."""
+        return np.moveaxis(misfit.reshape(len(misfit), -1, len(self.units)), 2, 0)
 
     def _pairs(self, unit: Array) -> tuple[Array, Array]:
         """Inputs as the dtype holds them, and the target's values at exactly those."""
@@ -197,91 +194,92 @@ class ErrorMeter(Meter):
 
     def estimate_from(self, misfit: Array, sample: Sample | None = None) -> Estimate:
         """The estimate for these differences from `values`, or from those of another `sample`."""
+        pairs = zip(self._by_output(misfit), self.units.tolist(), strict=True)
+        return worst_of(self._relative(part, unit, sample or self.sample) for part, unit in pairs)
+
+    def _relative(self, misfit: Array, unit: float, sample: Sample) -> Estimate:
         if math.isinf(self.p) or not np.isfinite(misfit).all():
-            return Estimate(
-                float(np.where(np.isnan(misfit), np.inf, abs(misfit)).max()) / self.scale, 0.0
-            )
-        weights = (sample or self.sample).weights[..., None]
+            return Estimate(float(np.where(np.isnan(misfit), np.inf, abs(misfit)).max()) / unit, 0)
+        weights = sample.weights[..., None]
         each = norm(misfit.reshape(*weights.shape[:2], -1), self.p, weights, axis=(1, 2))
         error = float(norm(each, self.p, 1 / REPLICATES))
         scatter = float(np.std((each / (error or 1)) ** self.p, ddof=1))
-        relative = error / self.scale
+        relative = error / unit
         return Estimate(relative, relative * scatter / (self.p * math.sqrt(REPLICATES)))
 
     def at_least(self, model: Model, count: int) -> float:
         """A lower bound on `estimate(model).error`: what `count` of the points add to it."""
-        misfit = self._misfit(model, self.inputs[:count], self.values[:count])
+        misfit = self._by_output(self._misfit(model, self.inputs[:count], self.values[:count]))
         weights = self.sample.weights.reshape(-1, 1)[:count] / REPLICATES
-        return float(norm(misfit, self.p, weights)) / self.scale
+        return float((norm(misfit, self.p, weights, axis=(1, 2)) / self.units).max())
 
     def measure(self, model: Model, scout: Model | None = None) -> Measurement:
         misfit = self._misfit(model, self.inputs, self.values)
-        error_at = partial(self._largest_misfits, scout or model)
-        climbed = climb(error_at, self._unit, misfit.max(axis=1), self._seed, self.climb_rounds)
-        suspects, values = self._pairs(climbed)
-        everywhere = np.concatenate([misfit, self._misfit(model, suspects, values)])
-        worst = everywhere.max(axis=1)
-        k, height = int(worst.argmax()), float(worst.max())
-        unit = climbed[k - len(misfit)] if k >= len(misfit) else self._unit[k]
-        estimate = self.estimate_from(worst if math.isinf(self.p) else misfit)
-        narrow = bool(covered(self._survey.features, unit[None])[0])
-        if math.isinf(self.p):
-            own = self._own_errors(estimate, everywhere, self.values, self.sample.weights)
-        else:
-            own = self._own_errors(estimate, misfit, self.values, self.sample.weights)
-            if height > _UNEXPLAINED * misfit.max():
-                closer, closer_own = self._with_neighbourhood(model, unit, height)
+        climbed = self._climbed(scout or model, misfit)
+        places = np.concatenate([self._unit, climbed])
+        everywhere = np.concatenate([misfit, self._misfit(model, *self._pairs(climbed))])
+        relative = (everywhere * self._emphasis).max(axis=1)
+        place, height = places[relative.argmax()], float(relative.max())
+        narrow = bool(covered(self._survey.features, place[None])[0] or self._survey.loose)
+        estimate = self.estimate_from(everywhere if math.isinf(self.p) else misfit)
+        if math.isfinite(self.p):
+            if height > _UNEXPLAINED * relative[: len(misfit)].max():
+                closer = self._with_neighbourhood(model, place, height)
                 if closer.error > (1 + _MATERIAL) * estimate.error:
-                    estimate, own, narrow = closer, closer_own, True
+                    estimate, narrow = closer, True
             estimate = self._with_doubt(model, estimate)
-        unseen = min(UNSEEN / max(self._survey.count, len(misfit)), 1.0)
-        point = self.target.locate(unit[None]).astype(self.dtype)[0]
-        narrow = narrow or bool(self._survey.loose)
-        named = {f"y{k}": error for k, error in enumerate(own)}
+        worst = places[everywhere.max(axis=1).argmax()]
         return Measurement(
-            estimate.error, estimate.error_se, height, point, unseen, narrow, output_errors=named
+            estimate.error,
+            estimate.error_se,
+            sup_error=float(everywhere.max()),
+            sup_point=self._inputs_at(worst),
+            unseen=min(UNSEEN / max(self._survey.count, len(misfit)), 1.0),
+            narrow=self._inputs_at(place) if narrow else None,
+            parts=estimate.parts,
+            output_errors={f"y{k}": part.error for k, part in enumerate(estimate.parts)},
         )
 
-    def _own_errors(
-        self, pooled: Estimate, misfit: Array, values: Array, weights: Array
-    ) -> list[float]:
-        """Each output's error against its own spread."""
-        d_out = self.target.d_out
-        if d_out == 1 or math.isinf(pooled.error):
-            return [pooled.error] * d_out
-        misfit, values = (part.reshape(len(part), -1, d_out) for part in (misfit, values))
-        return list(map(float, own_errors(misfit, values, weights.ravel(), self.p, self.scale)))
+    def _inputs_at(self, place: Array) -> Array:
+        return np.asarray(self.target.locate(place[None]).astype(self.dtype)[0])
 
-    def _with_neighbourhood(
-        self, model: Model, unit: Array, height: float
-    ) -> tuple[Estimate, list[float]]:
-        """The estimate and each output's error, once the surroundings of an unexplained point
-        have a sample of their own."""
+    def _climbed(self, model: Model, misfit: Array) -> Array:
+        """The points that a search finds for the largest absolute and relative errors."""
+        found = []
+        for emphasis in np.unique([np.ones_like(self._emphasis), self._emphasis], axis=0):
+            error_at = partial(self._largest_misfits, model, emphasis)
+            errors = (misfit * emphasis).max(axis=1)
+            found.append(climb(error_at, self._unit, errors, self._seed, self.climb_rounds))
+        return np.concatenate(found)
+
+    def _with_neighbourhood(self, model: Model, place: Array, height: float) -> Estimate:
+        """The estimate once the surroundings of an unexplained point have a sample of their own."""
         if math.isinf(height):
-            return Estimate(math.inf, 0.0), [math.inf] * self.target.d_out
-        feature = feature_at(partial(self._largest_misfits, model), unit, height)
+            return worst_of([Estimate(math.inf, 0.0)] * len(self.units))
+        feature = feature_at(partial(self._largest_misfits, model, self._emphasis), place, height)
         sample = refined(self.sample, Survey(self.target, 0, features=(feature,)), *self._seed, 1)
-        inputs, values = self._pairs(sample.points.reshape(-1, len(unit)))
-        misfit = self._misfit(model, inputs, values)
-        estimate = self.estimate_from(misfit, sample)
-        return estimate, self._own_errors(estimate, misfit, values, sample.weights)
+        inputs, values = self._pairs(sample.points.reshape(-1, len(place)))
+        return self.estimate_from(self._misfit(model, inputs, values), sample)
 
     def _with_doubt(self, model: Model, estimate: Estimate) -> Estimate:
-        """Widen the standard error for a narrow feature that runs on beyond its sampling boxes.
+        """Widen the standard errors for a narrow feature that runs on beyond its sampling boxes.
 
         Only the few points of the survey that fell on it measure it there. The doubt is what one
         more such point, at the feature's peak, would add to the error.
         """
         if not self._survey.loose or math.isinf(estimate.error):
             return estimate
-        peak = self._largest_misfits(model, np.stack(self._survey.loose)).max() / self.scale
-        weights = np.array([1, self._survey.share])
-        more = float(norm(np.array([estimate.error, peak]), self.p, weights)) - estimate.error
-        return Estimate(estimate.error, math.hypot(estimate.error_se, more))
+        misfit = self._misfit(model, *self._pairs(np.stack(self._survey.loose)))
+        peaks = self._by_output(misfit).max(axis=(1, 2)) / self.units
+        weights, parts = np.array([1, self._survey.share]), []
+        for part, peak in zip(estimate.parts, peaks, strict=True):
+            more = float(norm(np.array([part.error, peak]), self.p, weights)) - part.error
+            parts.append(Estimate(part.error, math.hypot(part.error_se, more)))
+        return worst_of(parts)
 
-    def _largest_misfits(self, model: Model, unit: Array) -> Array:
-        """The largest absolute error of any output, at each point of the unit cube."""
-        return np.asarray(self._misfit(model, *self._pairs(unit)).max(axis=1))
+    def _largest_misfits(self, model: Model, emphasis: Array, unit: Array) -> Array:
+        """The largest error of any output times its `emphasis`, at each point of the unit cube."""
+        return np.asarray((self._misfit(model, *self._pairs(unit)) * emphasis).max(axis=1))
 
 
 def measure_with(meter: Meter, module: nn.Module) -> Measurement:

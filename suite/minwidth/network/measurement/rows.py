@@ -1,12 +1,18 @@
 """The error on held-out rows of data."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from minwidth.errors import InputError
-from minwidth.network.measurement.error import UNSEEN, ErrorMeter, Estimate, Measurement, Meter
+from minwidth.network.measurement.error import (
+    UNSEEN,
+    ErrorMeter,
+    Estimate,
+    Measurement,
+    Meter,
+    worst_of,
+)
 from minwidth.network.measurement.modules import Model
 from minwidth.network.stack import SamplePlan
 from minwidth.problem.arrays import Array, Indices, Stream, constant_columns, norm
@@ -33,26 +39,21 @@ class RowMeter(Meter):
         self.inputs, self.values = target.inputs[rows].astype(dtype), target.outputs[rows]
         self.names = target.output_names
         self._groups = np.unique(target.groups[rows], return_inverse=True)[1]
-        self._units = target.spreads(self.values, np.full(len(rows), 1 / len(rows)), p)
-        at_least = self._units <= (1 + 1e-9) * target.least_spreads(p)
+        self.units = target.spreads(self.values, np.full(len(rows), 1 / len(rows)), p)
+        at_least = self.units <= (1 + 1e-9) * target.least_spreads(p)
         self._flat = at_least & ~constant_columns(target.outputs)
 
     def _misfit(self, model: Model, inputs: Array, values: Array) -> Array:
         parts = (slice(k, k + _ROWS_AT_ONCE) for k in range(0, len(inputs), _ROWS_AT_ONCE))
         return np.vstack([Meter._misfit(self, model, inputs[k], values[k]) for k in parts])
 
-    def rough_errors(self, misfits: Array) -> Array:
-        each = norm(misfits, self.p, 1 / misfits.shape[1], axis=1) / self._units
-        return np.asarray(each.max(axis=1))
-
     def estimate_from(self, misfit: Array) -> Estimate:
         misfit = np.where(np.isnan(misfit), np.inf, misfit)
-        parts = tuple(self._of_output(k, column) for k, column in enumerate(misfit.T))
-        return replace(max(parts, key=lambda part: part.error), parts=parts)
+        return worst_of(self._of_output(k, column) for k, column in enumerate(misfit.T))
 
     def _of_output(self, k: int, misfit: Array) -> Estimate:
         """The standard error is that of a ratio of sums, over the distinct rows."""
-        unit, values = float(self._units[k]), self.values[:, k]
+        unit, values = float(self.units[k]), self.values[:, k]
         error = float(norm(misfit, self.p, 1 / len(misfit))) / unit
         if self._flat[k]:
             return Estimate(error, _NO_EVIDENCE)

@@ -55,7 +55,7 @@ def construct(
     Args:
         target: A `mw.Target` or its name. A `mw.SequenceTarget` gets a recurrent network.
         activation: A `mw.Activation` or its name.
-        tolerance: The error to meet, relative to ‖f − mean f‖_p.
+        tolerance: The error to meet, in each output, relative to its ‖f − mean f‖_p.
         p: The norm's exponent, or inf.
         dtype: "float64" or "float32".
         guaranteed: Prove that the error is at most `net.sup_bound` at every point of the box. It
@@ -104,5 +104,4 @@ def verified_network(found: Found) -> Network:
             MinwidthWarning,
             stacklevel=3,
         )
-    measured.warn_of_hidden_outputs(task.target, task.p, task.tolerance)
     return emulated.network

@@ -55,14 +55,15 @@ def guaranteed_network(task: Task, emulator: Emulator) -> Found:
     for bound in _FIRST_BOUNDS:
         _exact_chain(emulator, bound, task)
     require_slope(task.target)
-    layout, allowed = FlatLayout(task), task.tolerance * task.scale
+    layout = FlatLayout(task)
+    allowed = task.tolerance * layout.unit
     for share in GRID_SHARES:
         refuse_if_out_of_reach(layout, budget_share=share)
         blueprint = layout.build(share * task.tolerance, 0.0)
         counts = layout.counts(share * task.tolerance)
         rounding = _rounding(task, blueprint, emulator, layout.largest_slopes(counts))
         bound = layout.bound(counts) + rounding
-        if bound <= allowed and rounding <= _MOST_DRIFT * task.scale:
+        if bound <= allowed and rounding <= _MOST_DRIFT * layout.unit:
             design = Design(task, blueprint, UNIFORM_POINTS, layout.name)
             planned = time.perf_counter()
             network = emulate(design, emulator, 0)
@@ -74,7 +75,7 @@ def guaranteed_network(task: Task, emulator: Emulator) -> Found:
     remedy = "use float64" if task.dtype == "float32" else "loosen the tolerance"
     raise ToleranceMissed(
         f"{task.target.name!r} at tolerance {task.tolerance:g} has no guarantee in {task.dtype}: "
-        f"rounding over {blueprint.block.depth:,} layers could add {rounding / task.scale:.2g} to "
+        f"rounding over {blueprint.block.depth:,} layers could add {rounding / layout.unit:.2g} to "
         f"the error; {remedy}"
     )
 

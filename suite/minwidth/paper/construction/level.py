@@ -98,7 +98,7 @@ def _holds_up(design: Design, network: Network, estimate: Estimate) -> bool:
     A gap gives a point some other point's value, so an error far beyond their range is a spike.
     """
     meter, larger = design.choosing_meter, design.larger_meter
-    span = max(float(np.ptp(meter.values, axis=0).max()), meter.scale)
+    span = max(np.ptp(meter.values, axis=0).max(), meter.units.max())
     goal = design.task.tolerance - _ROOM * estimate.error_se
     found = (each.measure(network) for each in (larger, meter) if each)
     return all(measured.error <= goal and measured.sup_error <= _SPIKE * span for measured in found)

@@ -40,7 +40,7 @@ def pieces(net: Network, low: float, high: float) -> tuple[Array, Array]:
 
 
 def exact_error(net: Network, target: Target, p: float = 2) -> float:
-    """The relative L^p error, by adaptive quadrature on all the pieces at once."""
+    """The worst output's relative L^p error, by adaptive quadrature on all the pieces at once."""
     from scipy.integrate import quad_vec  # slow to import, and most commands never need it
 
     x, outputs = pieces(net, *target.box[0])
@@ -57,10 +57,11 @@ def exact_error(net: Network, target: Target, p: float = 2) -> float:
 
     mean = np.asarray(quad_vec(total, 0, 1, epsrel=_ACCURACY)[0])
 
-    def power(other: Callable[[float], Array]) -> float:
+    def power(other: Callable[[float], Array], k: int) -> float:
         def part(t: float) -> float:
-            return float((lengths * np.abs(wanted(t) - other(t)) ** p).sum())
+            return float((lengths * np.abs(wanted(t) - other(t)) ** p)[:, k].sum())
 
         return float(quad_vec(part, 0, 1, epsrel=_ACCURACY, limit=200)[0])
 
-    return float((power(found) / power(lambda _: mean)) ** (1 / p))
+    ratios = (power(found, k) / power(lambda _: mean, k) for k in range(target.d_out))
+    return float(max(ratios) ** (1 / p))

@@ -1,7 +1,8 @@
 """The matching lower bound: the L² error that no network below the minimum width can beat."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,9 @@ def error_floors(
     target = find_target(target, plugins)
     width = Task(target).width - 1 if width is None else width
     require_count("width", width)
-    scale, variances = spread(target, 2), {}
+    # The worst output's error is at least that of all together, whatever their units.
+    units = np.asarray(spread(target, 2)) if target.pooled else Task(target).scale[: target.d_out]
+    target, variances = replace(target, f=partial(_in_units, target, units)), {}
     if width < target.d_in:
         variances["input lost"] = _input_lost(target), False
     if width < target.d_out:
@@ -62,9 +65,13 @@ def error_floors(
     if width == len(target.box) == 1:
         variances["monotone"] = _not_monotone(target), True
     return {
-        reason: Floor(reason, width, math.sqrt(max(variance, 0)) / scale, exact)
+        reason: Floor(reason, width, math.sqrt(max(variance, 0)), exact)
         for reason, (variance, exact) in variances.items()
     }
+
+
+def _in_units(target: Target, units: Array, x: Array) -> Array:
+    return target(x) / units
 
 
 def _output_lost(target: Target, width: int) -> float:

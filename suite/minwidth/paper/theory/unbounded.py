@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from minwidth.errors import InputError, ToleranceMissed, Unsupported
-from minwidth.network.measurement.error import measure_with
+from minwidth.network.measurement.error import Measurement, measure_with
 from minwidth.network.measurement.sample import REPLICATES, draw
 from minwidth.network.module import Network
 from minwidth.paper.construction.blueprint.clamp import clamped
@@ -20,7 +20,7 @@ from minwidth.plugins.catalogue import Plugins, find_target
 from minwidth.problem import MAX_DEPTH
 from minwidth.problem.arrays import Stream, norm
 from minwidth.problem.target import Target
-from minwidth.problem.task import Task
+from minwidth.problem.task import Task, spreads
 
 
 def unbounded_design(task: Task) -> Design:
@@ -97,13 +97,13 @@ def unbounded_errors(
     narrow = replace(narrow, blueprint=clamped(narrow.blueprint, task.target.box))
     errors = {}
     for name, design in (("compact", narrow), ("unbounded", wide)):
-        inside = measure_with(design.meter(Stream.REPORT), design.relu).error
-        errors[name] = [math.hypot(inside, error_outside(design, radius)) for radius in radii]
+        inside = measure_with(design.meter(Stream.REPORT), design.relu)
+        errors[name] = [on_cube(design, inside, radius).error for radius in radii]
     return pd.DataFrame(errors, index=pd.Index(radii, name="R"))
 
 
-def error_outside(design: Design, radius: float) -> float:
-    """The network's L^p norm on the cube less the box, with the gaps followed out to the radius."""
+def on_cube(design: Design, inside: Measurement, radius: float) -> Measurement:
+    """The error `inside` the box, and the network's L^p norm on the rest of the cube, together."""
     task, box = design.task, design.task.target.box
     cube = replace(task.target, domain=(-radius, radius))
     sample = draw(cube, replace(design.origin, slivers=tuple(box[:, None])), Stream.REPORT)
@@ -111,4 +111,13 @@ def error_outside(design: Design, radius: float) -> float:
     outside = ((x < box[:, 0]) | (x > box[:, 1])).any(axis=1)
     weights = sample.weights.ravel() * outside * np.prod(2 * radius / np.diff(box)) / REPLICATES
     outputs = design.relu(torch.tensor(x), engine="torch").numpy()
-    return float(norm(outputs, task.p, weights[:, None])) / task.scale
+    beyond = norm(outputs, task.p, weights[:, None], axis=0) / spreads(task.target, task.p)
+    errors = norm(
+        np.array([[part.error for part in inside.parts], beyond]), task.p, axis=0
+    ).tolist()
+    return replace(
+        inside,
+        error=max(errors),
+        parts=tuple(replace(part, error=e) for part, e in zip(inside.parts, errors, strict=True)),
+        output_errors=dict(zip(inside.output_errors, errors, strict=True)),
+    )

@@ -89,7 +89,7 @@ def refuse_if_hopeless(task: Task) -> None:
     for axis in axes:
         moved = points.copy()
         moved[:, axis] += np.where(points[:, axis] < 0.5, _SECANT, -_SECANT)
-        slope = np.abs(target.at(moved) - values).max(axis=1).mean() / _SECANT / task.scale
+        slope = (np.abs(target.at(moved) - values) / task.scale).max(axis=1).mean() / _SECANT
         counts.append(max(slope / math.sqrt(12) / budget, 1.0))
     digits = np.log10(counts).sum() * target.d_in / len(axes) - np.log10(max(counts))
     if digits > math.log10(task.max_depth) + _HOPELESS_DIGITS:

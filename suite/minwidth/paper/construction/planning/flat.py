@@ -21,6 +21,11 @@ class FlatLayout(Layout):
     name = "flat planes"
 
     @property
+    def unit(self) -> float:
+        """The least spread of an output. One bound holds for them all, so that one sets it."""
+        return float(self.task.scale.min())
+
+    @property
     def _rises(self) -> Array:
         """For each axis, the most that the target can change from one face to the other."""
         target = self.task.target
@@ -30,7 +35,7 @@ class FlatLayout(Layout):
     def counts(self, budget: float) -> list[float]:
         """Cells as near to cubes as whole numbers allow. Short axes go first, and what their
         rounding leaves of the budget goes to the others."""
-        rises = self._rises / (2 * budget * self.task.scale)
+        rises = self._rises / (2 * budget * self.unit)
         counts, left = [1.0] * len(rises), 1.0
         for done, axis in enumerate(np.argsort(rises)):
             wanted = rises[axis] * math.sqrt((len(rises) - done) / left)
@@ -47,7 +52,7 @@ class FlatLayout(Layout):
 
         Such a part is a maximum of pieces of Q, less Q, and the slopes of Q span less than this.
         """
-        return np.asarray(self._rises / self.task.scale * counts)
+        return np.asarray(self._rises / self.unit * counts)
 
     def size(self, budget: float) -> Size:
         return Size(depth_of(self.counts(budget)))
@@ -62,4 +67,4 @@ class FlatLayout(Layout):
             require_slope_between(target, centres[pairs], values[pairs])
         planes = np.zeros((len(values), target.d_out, target.d_in + 1))
         planes[..., -1] = values / self.task.scale
-        return blueprint_of(self.task, edges, planes, self._rises / self.task.scale)
+        return blueprint_of(self.task, edges, planes, self._rises / self.unit)

@@ -25,18 +25,18 @@ class Jump(ToleranceMissed):
 def refuse_if_it_jumps(task: Task) -> None:
     """A continuous function is off by half of a jump's height, on one side or the other."""
     height, where = _largest_jump(task)
-    least = height / 2 / task.scale
+    least = height / 2
     if least > max(task.tolerance, _ROUNDING):
         point = ", ".join(f"{x:.6g}" for x in task.target.locate(where[None])[0])
         raise Jump(
-            f"{task.target.name!r} jumps by {height:.3g} at x = [{point}], and a network is "
-            f"continuous: for p = inf none has an error under {least:.3g}, against a tolerance of "
-            f"{task.tolerance:g}; a finite p allows for jumps"
+            f"{task.target.name!r} jumps by {height:.3g} of its spread at x = [{point}], and a "
+            f"network is continuous: for p = inf none has an error under {least:.3g}, against a "
+            f"tolerance of {task.tolerance:g}; a finite p allows for jumps"
         )
 
 
 def _largest_jump(task: Task) -> tuple[float, Array]:
-    """Its height, 0 if none was found, and its place in the unit cube."""
+    """Its relative height, 0 if none was found, and its place in the unit cube."""
     starts, ends = _chords(task)
     rounds = []
     for _ in range(_ROUNDS):
@@ -66,7 +66,7 @@ def _oddest_pieces(task: Task, starts: Array, ends: Array) -> tuple[Array, Array
     """Of each chord, the piece whose rise differs most from the usual one, and by how much."""
     points = np.linspace(starts, ends, _PIECES + 1, axis=1)
     values = task.target.at(points.reshape(-1, starts.shape[1])).reshape(*points.shape[:2], -1)
-    rises = np.diff(values, axis=1)
+    rises = np.diff(values, axis=1) / task.scale
     odd = np.abs(rises - np.median(rises, axis=1, keepdims=True)).max(axis=2)
     chords, oddest = np.arange(len(starts)), odd.argmax(axis=1)
     return points[chords, oddest], points[chords, oddest + 1], odd[chords, oddest]

@@ -146,15 +146,15 @@ class CellLayout(Layout):
 
     @cached_property
     def _fold_difficulty(self) -> tuple[int, float]:
-        """The output of least range, and its relative error on a zigzag of one row."""
+        """The output of least relative range, and its relative error on a zigzag of one row."""
         task, p = self.task, self.task.p
         if task.target.d_out < self.width:
             return 0, 0.0
         values = task.target.at(sobol(1024, len(task.target.box), Stream.PLAN))
-        ranges = np.ptp(values.reshape(-1, task.target.d_out), axis=0)
+        ranges = np.ptp((values / task.scale).reshape(-1, task.target.d_out), axis=0)
         # The distance to the nearest row has the density 2(1 − t) on [0, 1].
         moment = (2 * math.prod(task.target.tokens) / ((p + 1) * (p + 2))) ** (1 / p)
-        return int(ranges.argmin()), float(ranges.min()) * moment / task.scale
+        return int(ranges.argmin()), float(ranges.min()) * moment
 
     def _split(self, budget: float) -> _Split:
         """The division of the budget between the strips and the fold that gives the least depth."""

@@ -64,7 +64,7 @@ class RidgeLayout(Layout):
             gram = design.T @ design + 1e-11 * len(x) * np.eye(count + 1)
             weights = solve(gram, design.T @ target.at(x), assume_a="pos")
             x = _edge_heavy(8192, target.d_in, Stream.PLAN)
-            error = np.abs(features(x) @ weights - target.at(x)).max() / self.task.scale
+            error = (np.abs(features(x) @ weights - target.at(x)) / self.task.scale).max()
             self._solutions[count] = float(error), weights
         return self._solutions[count]
 

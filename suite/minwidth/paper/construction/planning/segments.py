@@ -72,7 +72,7 @@ def strip_errors(task: Task, axis: int) -> SegmentErrors:
         values = task.target.at(points.reshape(-1, probes.shape[1])).reshape(*points.shape[:4], -1)
         misfit = values - values[:, :, len(NODES) // 2, None]
         weights = (strips.lengths[:, None] * NODE_WEIGHTS)[..., None, None] * shares[:, None]
-        return norm(misfit, task.p, weights, axis=(0, 2, 3, 4)) / task.scale
+        return norm(misfit / task.scale, task.p, weights, axis=(0, 2, 3, 4))
 
     copies = len(probes) * len(places)
     return SegmentErrors(
@@ -121,7 +121,7 @@ class Lines:
         values = self._values(segments)
         misfit = np.tensordot(np.eye(len(NODES)) - best_line, values - values[:, :1], (1, 1))
         weights = np.outer(NODE_WEIGHTS, self.shares[segments.line] * segments.lengths)[..., None]
-        return norm(misfit, self.task.p, weights, (0, 2)) / self.task.scale
+        return norm(misfit / self.task.scale, self.task.p, weights, (0, 2))
 
     def knots(self, segments: Partition, fill: float) -> tuple[Array, Array]:
         """Codes (line + fill·position) and least-squares values of the segments' ends."""

@@ -73,6 +73,6 @@ def blueprint_of(task: Task, edges: Sequence[Array], planes: Array, steepness: A
     centred[..., -1] -= middle
     block = planes_on_cells(edges, centred, steepness)
     offsets = np.pad(task.scale * middle, (0, target.d_in))
-    in_own_units = affine(block.box, task.scale * np.eye(len(offsets)), offsets)
+    in_own_units = affine(block.box, np.diag(np.pad(task.scale, (0, target.d_in))), offsets)
     slivers = [Partition(np.zeros(len(e) - 1, int), e[:-1], e[1:]).slivers for e in edges]
     return assemble(target, [block, in_own_units], [UNCUT] * target.d_in, slivers)
