@@ -16,8 +16,8 @@ ROWS = TEXT.partition("\n")[2]
 STEPPED = "rpm,flow\n" + "".join(f"{1000 + 50 * i},{10 + i},{i:02}\n" for i in range(60))
 
 
-def saved_by_numpy(header):
-    np.savetxt(text := io.StringIO(), TABLE, header=header)
+def saved_by_numpy(header, delimiter=" "):
+    np.savetxt(text := io.StringIO(), TABLE, header=header, delimiter=delimiter)
     return text.getvalue()
 
 
@@ -37,32 +37,33 @@ def saved_by_numpy(header):
         ("# a simulator\n# version 2, beta\n" + TEXT, None),
         ('  a   "b c"   flow\n' + ROWS.replace(",", "   "), None),
         (saved_by_numpy("made in May by us\na b flow"), ("a", "b")),
+        (saved_by_numpy("a,b c,flow", ","), None),
+        ("400,410,flow\n" + ROWS, ("400", "410")),
         ("x\tf(x,y,z,t)\tflow\n" + ROWS.replace(",", "\t"), ("x", "f(x,y,z,t)")),
         ('"a\n(m)","b\n(s)",flow\n' + ROWS, ("a\n(m)", "b\n(s)")),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it_gives_the_same_rows(write, text, columns):
     with warnings.catch_warnings(action="error", category=mw.MinwidthWarning):
         found = mw.Target.from_csv(write("runs.dat", text), y="flow")
     assert found.columns == (columns or ("a", "b c"))
-    np.testing.assert_allclose(np.hstack([found.inputs, found.outputs]), TABLE, rtol=1e-12)
+    np.testing.assert_array_equal(np.hstack([found.inputs, found.outputs]), TABLE)
 
 
 WRONG = {
     "decimal point": TEXT.replace(",", ";").replace(".", ","),
-    "row 1 has more cells than the 2": STEPPED,
-    "row 61 has more cells than the 3": TEXT + "1,2,3,4\n" + ROWS,
-    "column 'flow', the first in row 61": TEXT + "1,2\n" + ROWS,
-    "column 'a', the first in row 61": TEXT + "#N/A,2,3\n",
+    "row 2 has 3 cells, and there are 2": STEPPED,
+    "row 62 has 4 cells": TEXT + "1,2,3,4\n" + ROWS,
+    "row 63 has 2 cells": TEXT.replace(",", "    ").replace("b c", "b") + "1  2  3\n1     3\n",
+    "column 'a', the first in row 62": TEXT + "#N/A,2,3\n",
+    "quote in row 3 runs on": 'a,note,flow\n1,steel,2\n3,",4\n5,",6\n',
     "column 1 has no name": TABLE.set_axis(range(300, 900, 10)).to_csv(),
     "2 columns named 'flow'": "a,flow,flow\n" + ROWS,
-    "starts with numbers": ROWS,
-    "Add a row of names": ROWS.replace("\n", ",setosa\n"),
-    "no units": "a,b,flow\nm,s,kg\n" + ROWS,
-    "'north' in row 1; leave that column out": TABLE.assign(site="north").to_csv(index=False),
-    "'failed' in row 61": TEXT + "1,2,failed\n",
-    "a quote is not closed": TEXT + '"1,2,3\n' + ROWS,
+    "'m' in row 2": "a,b,flow\nm,s,kg\n" + ROWS,
+    "'north' in row 2.*leave the column out": TABLE.assign(site="north").to_csv(index=False),
+    "'failed' in row 62": TEXT + "1,2,failed\n",
+    "quote in row 62 is not closed": TEXT + '"1,2,3\n' + ROWS,
     "more than 1,000 columns": ",".join(map("c{}".format, range(10**5))) + "\n" + "1," * 10**5,
     "is empty": "",
     "no rows below": "a,b,flow\n",
@@ -76,17 +77,15 @@ def test_what_is_wrong_with_a_file_is_named(write, words):
         mw.Target.from_csv(write("runs.csv", WRONG[words]), y="flow")
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("400,410,flow\n" + ROWS, "though 400 is a number"),
-        (TABLE.set_axis(np.arange(60) ** 2).to_csv(), "column 1 has no name, and was left out"),
-    ],
-    ids=["wavelengths", "index"],
-)
-def test_what_may_be_meant_either_way_is_warned_of(write, text, words):
-    with pytest.warns(mw.MinwidthWarning, match=words):
-        assert mw.Target.from_csv(write("runs.csv", text), y="flow").inputs.shape == (60, 2)
+@pytest.mark.parametrize("first", ["1.5,nan,3", "nan,nan,nan", "0,1,2", "1,2,setosa"])
+def test_a_first_row_with_numbers_is_not_taken_for_names(write, first):
+    with pytest.raises(mw.InputError, match="Add a row of names"):
+        mw.Target.from_csv(write("runs.csv", f"{first}\n{ROWS}"))
+
+
+def test_leading_zeros_cost_no_digits(write):
+    path = write("runs.csv", TEXT + "0.000000000000000000001234,00000000000000000000012.5,1\n")
+    assert mw.Target.from_csv(path, y="flow").inputs[-1].tolist() == [1.234e-21, 12.5]
 
 
 def test_no_damaged_line_is_passed_over_in_silence(write):

@@ -1,7 +1,8 @@
-"""A text file as a grid of cells. DuckDB finds the separator, from the names and the rows."""
+"""A text file as named columns of cells. Each line is one row, with a cell for each name."""
 
-import glob
-import tempfile
+import csv
+import re
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -9,57 +10,69 @@ import pandas as pd
 
 from minwidth.errors import InputError
 
-#: The largest file, in bytes. It takes about half a minute to read.
-MOST_BYTES = 10**8
-#: The most columns. Finding the separator slows down sharply with their number.
-MOST_COLUMNS = 1000
-#: The separators among which DuckDB chooses. It never tries blanks.
-_SEPARATORS = ",;\t|"
-#: Every line becomes a row, with short ones padded, so that the reader leaves nothing out unseen.
-_READ = """
-    FROM read_csv(?, header = false, all_varchar = true, comment = '', quote = '"',
-                  escape = '"', null_padding = true, parallel = false {separator})
-"""
-_OFFLINE: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "threads": 1,
-}
+#: The largest file, in bytes, and the most columns.
+MOST_BYTES, MOST_COLUMNS = 10**8, 1000
+#: What spreadsheets, R and numpy write for a missing value.
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+_NUMBER = re.compile(r"[-+]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def read_cells(path: Path) -> pd.DataFrame:
-    """A row for each line that is not blank. A cell is stripped text, or missing if it is empty."""
-    import duckdb  # slow to import, and most commands read no file
-
-    lines = _text(path).strip("\n").split("\n")
-    separated = sum(any(mark in line for mark in _SEPARATORS) for line in lines)
-    by_blanks = 2 * separated <= sum(map(bool, lines))
-    if by_blanks:
-        lines = _single_blanks(lines)
-    if not any(lines):
-        raise InputError(f"{path} is empty")
-    for line in lines:
-        if max(map(line.count, " " if by_blanks else _SEPARATORS)) >= MOST_COLUMNS:
+    """The rows below the names as stripped text, each under the number of its line."""
+    lines = _text(path).split("\n")
+    comments = list(takewhile(lambda line: line.startswith("#") or not line.strip(), lines))
+    separator = _separator(lines[len(comments) :])
+    rows = dict(_rows(path, lines[len(comments) :], separator, len(comments)))
+    heading = list(takewhile(lambda line: not any(map(is_number, rows[line])), rows))
+    if not heading and (comment := "\n".join(comments).strip()):  # numpy puts the names there
+        last = comment.split("\n")[-1].lstrip("#")
+        rows = dict(_rows(path, [last], separator, -1)) | rows
+    if len(rows) < 2:
+        raise InputError(f"{path} is empty: it has no rows below its names")
+    top = max(heading, key=lambda line: sum(map(bool, rows[line])), default=min(rows))
+    names, rows = rows[top], {line: cells for line, cells in rows.items() if line > top}
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"{path} has more than {MOST_COLUMNS:,} columns; a sample must be a row")
+    for line, cells in rows.items():
+        if len(cells) != len(names):
             raise InputError(
-                f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit; each sample "
-                "must be a row"
+                f"{path}: row {line} has {len(cells)} cells, and there are {len(names)} names, "
+                f"from {names[0][:40]!r} on. Give every column a name and every row a cell for "
+                "each, and save numbers with a decimal point"
             )
-    query = _READ.format(separator=", delim = ' '" if by_blanks else "")
-    # DuckDB takes a path for a pattern, a URL or an archive, so it reads a copy with a plain name.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as connection:
-        copy = Path(folder, "table.csv")
-        copy.write_bytes("\n".join([*lines, ""]).encode())
-        try:
-            cells: pd.DataFrame = connection.execute(query, [glob.escape(str(copy))]).df()
-        except duckdb.Error as error:
-            cause = str(error).replace(str(copy), path.name).splitlines()[0]
-            raise InputError(
-                f"{path} is no table: a quote is not closed, or a row has more cells than the "
-                f"others ({cause})"
-            ) from None
-    cells = cells.astype("string").apply(lambda column: column.str.strip())
-    cells.columns = pd.RangeIndex(cells.shape[1])
-    return pd.DataFrame(cells.mask(cells.eq("").fillna(False)))
+        if "\n" in "".join(cells):
+            raise InputError(f"{path}: a quote in row {line} runs on into the next line; remove it")
+    return pd.DataFrame(list(rows.values()), list(rows), names, object)
+
+
+def _separator(lines: Sequence[str]) -> str:
+    """The first of tab, semicolon, bar and comma that most lines have outside quotes, or blanks."""
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines[:1000] if line.strip()]
+    common = (mark for mark in "\t;|," if 2 * sum(mark in line for line in bare) > len(bare))
+    return next(common, " ")
+
+
+def _rows(
+    path: Path, lines: Sequence[str], separator: str, before: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its first line's number. `before` lines precede these."""
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    ended = (line.rstrip(" ") + "\n" for line in lines)
+    reader, line = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True), 1
+    try:
+        for row in reader:
+            if any(cells := [cell.strip(" \t\xa0") for cell in row]):
+                yield before + line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}: a quote in row {before + line} is not closed at the end of its cell ({error})"
+        ) from None
 
 
 def _text(path: Path) -> str:
@@ -74,16 +87,3 @@ def _text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-
-
-def _single_blanks(lines: list[str]) -> list[str]:
-    """Lines that are aligned with blanks, with one blank between cells and no comments on top.
-
-    numpy and gnuplot put the names in the last comment, so that stays if numbers follow it.
-    """
-    lines = [" ".join(line.split()) for line in lines if line.strip()]
-    comments = list(takewhile(lambda line: line.startswith("#"), lines))
-    rest = lines[len(comments) :]
-    if comments and rest and rest[0][0] in "+-.0123456789":
-        return [comments[-1].lstrip("# "), *rest]
-    return rest
