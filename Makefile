@@ -11,7 +11,7 @@ WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
 TABLES := sturdiness noise features field fit_peers speed trainers costs tables
-CHECKS := grids copies simulation
+CHECKS := grids recipes rescalings copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 

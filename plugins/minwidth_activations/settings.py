@@ -7,6 +7,12 @@ import minwidth as mw
 from minwidth_activations import classes, problems, signals
 
 _ADAM = {"width": 32, "inits": "torch"}
+_LAYERS = {
+    "plain": "hidden layers of width {}",
+    "residual": "pre-norm residual blocks of width {}",
+    "normed": "dense layers of width {} with batch norm",
+    "convolutional": "convolutions of {} channels with batch norm",
+}
 
 
 def _doubling(first: float, count: int) -> list[float]:
@@ -25,14 +31,16 @@ def _narrow(options: Mapping[str, Any]) -> str:
 
 
 def _trained(options: Mapping[str, Any]) -> str:
-    layers = "pre-norm residual blocks" if options["network"] == "residual" else "hidden layers"
-    networks, loss = "Networks", ""
+    layers = _LAYERS[options["network"]].format(options["width"])
+    networks, loss, start = "Networks", "", "PyTorch's default start"
     if options["loss"] == "cross_entropy":
         networks, loss = "Classifiers", " on the cross-entropy"
+    if options["start_scale"] != 1:
+        start += f", with the activation's inputs scaled by {options['start_scale']:g}"
     return (
-        f"{networks} had {options['depth']} {layers} of width {options['width']}, and took "
-        f"{options['steps']} Adam steps{loss}. They trained in float32 from PyTorch's default "
-        f"start, on batches of {options['batch_size']} points with cosine decay. {_grids(options)}"
+        f"{networks} had {options['depth']} {layers}, and took {options['steps']} Adam steps{loss}"
+        f". They trained in float32 from {start}, on batches of {options['batch_size']} points "
+        f"with cosine decay. {_grids(options)}"
     )
 
 
@@ -90,8 +98,10 @@ def minwidth_settings() -> list[mw.Setting]:
     """The grids lie around the best values of six activations, on problems of seed 100."""
     functions, short = problems.PROBLEM_SET, {"depth": 6, "budget": 108}
     return [
-        _classifier("classify", 50, 0.005, depth=3, learning_rates=0.003),
-        _classifier("residual", 30, 0.02, depth=2, learning_rates=0.01, network="residual"),
+        _classifier("classify", 10, 0.02, network="convolutional", depth=3, learning_rates=0.02),
+        _classifier(
+            "residual", 30, 0.02, network="residual", depth=2, learning_rates=0.005, start_scale=2.5
+        ),
         mw.Setting("narrow", "score", short, functions, problems=300, description=_narrow),
         _tuned(
             "wide",

@@ -124,13 +124,10 @@ def nan_in_the_other_branch(z):
         (nan_in_the_other_branch, "NaN"),
     ],
 )
-def test_a_wrong_gradient_fails_the_check_and_costs_no_row_anything(fn, words):
-    faulty = mw.Activation("faulty", fn)
-    (failure,) = (each for each in mw.check(faulty).findings if not each.passed)
+def test_a_wrong_gradient_fails_the_check(fn, words):
+    findings = mw.check(mw.Activation("faulty", fn)).findings
+    (failure,) = (each for each in findings if not each.passed)
     assert failure.check == "gradient" and words in failure.detail
-    rows = mw.run([faulty, "silu"], "runge", methods="trained", seeds=0, options=OPTIONS)
-    assert rows["gradient"].tolist() == ["values"] * 2 + ["autograd"] * 2
-    np.testing.assert_allclose(rows["error"][:2], rows["error"][2:], rtol=1e-3)
 
 
 def test_a_declared_surrogate_is_used():

@@ -12,7 +12,7 @@ from torch.nn import functional
 import minwidth as mw
 from minwidth.activation.standard.in_form import hidden_module
 from minwidth.activation.standard.standard_form import AS_TYPED, StandardForm
-from minwidth.methods.trained.architecture import Architecture
+from minwidth.methods.trained.architecture import Architecture, Residual
 from minwidth.methods.trained.descent import BATCH, Trainer
 from minwidth.methods.trained.sigma import trainable
 from minwidth.methods.trained.start import initial
@@ -82,7 +82,8 @@ def trainer(architecture, form=AS_TYPED, **recipe):
     ],
 )
 def test_each_architecture_trains_as_plain_modules_do(k, residual, gate, form, recipe):
-    architecture, model = Architecture(WIDTH, 2, residual, gate), plain_model(residual, gate, form)
+    architecture = (Residual if residual else Architecture)(WIDTH, 2, gate)
+    model = plain_model(residual, gate, form)
     first, size = start(architecture), recipe.get("batch_size", BATCH)
     for parameter, given in zip(model.parameters(), first[:-1], strict=True):
         parameter.data = given[k].reshape(parameter.shape).clone()
@@ -103,15 +104,24 @@ def test_each_architecture_trains_as_plain_modules_do(k, residual, gate, form, r
         torch.hstack([w[k], b[k]]).numpy() for w, b in zip(parts[::2], parts[1::2], strict=True)
     ]
     hidden = hidden_module(mw.gated(GELU) if gate else GELU, form, torch.float64)
-    measured = architecture.module(maps, hidden, torch.float64)
+    measured = architecture.module(maps, [hidden] * 2, torch.float64)
     torch.testing.assert_close(measured(X[0].T), model(X[0].T).detach())
 
 
-@pytest.mark.parametrize(("residual", "depth"), [(False, 3), (True, 2)])
-def test_a_gated_classifier_has_as_many_parameters_as_the_others(residual, depth):
-    shapes = (Architecture(32, depth, residual, gate).shapes(40, 10) for gate in (False, True))
+@pytest.mark.parametrize(("kind", "depth"), [(Architecture, 3), (Residual, 2)])
+def test_a_gated_classifier_has_as_many_parameters_as_the_others(kind, depth):
+    shapes = (kind(32, depth, gate).shapes(40, 10) for gate in (False, True))
     plain, gated = (sum(rows * (columns + 1) for rows, columns in each) for each in shapes)
     assert gated == pytest.approx(plain, rel=0.01)
+
+
+def test_the_starts_scale_reaches_the_maps_that_lead_into_the_activation_and_no_others():
+    def scales(architecture):
+        drawn = [np.ones((rows, columns + 1)) for rows, columns in architecture.shapes(2, 3)]
+        return [affine[0, 0] for affine in architecture.start(drawn, 3.0)]
+
+    assert scales(Architecture(4, 2)) == [3, 3, 1]
+    assert scales(Residual(4, 2)) == [1, 3, 1, 3, 1, 1]
 
 
 def test_a_diverging_model_does_not_touch_the_others():

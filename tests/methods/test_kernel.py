@@ -47,12 +47,11 @@ def assert_same(ours, theirs, tolerance=2e-5):
 @given(
     st.tuples(st.integers(1, 9), st.integers(1, 37), st.integers(1, 3), st.integers(1, 6)),
     st.sampled_from([1, 7, 64, 65, 150]),
-    st.booleans(),
 )
-def test_any_shape_batch_and_loss_train_as_in_torch(sizes, batch_size, cross_entropy):
+def test_any_shape_and_batch_train_as_in_torch(sizes, batch_size):
     (d_in, width, depth, d_out), rng = sizes, np.random.default_rng(sizes)
-    x, y = rng.normal(size=(200, d_in)), rng.dirichlet(np.ones(d_out + cross_entropy), 200)
-    recipe = {"steps": 8, "batch_size": batch_size, "cross_entropy": cross_entropy}
+    x, y = rng.normal(size=(200, d_in)), rng.dirichlet(np.ones(d_out), 200)
+    recipe = {"steps": 8, "batch_size": batch_size}
     assert_same(*both(BUNDLED["gelu"], Architecture(width, depth), x, y, form=FORM, **recipe), 1e-4)
 
 
@@ -127,16 +126,16 @@ def test_a_network_that_leaves_the_table_or_diverges_says_so():
 
 
 def test_a_row_is_the_same_whichever_trainer_made_it(monkeypatch):
-    def digits(setting):
-        board = mw.score("relu", setting=setting, problems=2, budget=12, width=8)
+    def digits():
+        board = mw.score("relu", setting="wide", problems=2, budget=12, width=8)
         return board["digits"].sort_index().tolist()
 
     calls, descend = [], CompiledTrainer.descend
     monkeypatch.setattr(CompiledTrainer, "descend", lambda *a: calls.append(1) or descend(*a))
-    compiled = digits("wide") + digits("classify")
-    assert len(calls) == 2 * 2 * (24 + 1)
+    compiled = digits()
+    assert len(calls) == 2 * 2 * 24
     monkeypatch.setattr(CompiledTrainer, "descend", lambda *_: None)  # as if off the table
-    assert digits("wide") + digits("classify") == pytest.approx(compiled, abs=1e-3)
+    assert digits() == pytest.approx(compiled, abs=1e-3)
 
 
 class Straight(torch.autograd.Function):
@@ -155,6 +154,8 @@ class Straight(torch.autograd.Function):
         (mw.Activation("fine", lambda z: z + (3000 * z).sin() / 10), {}),
         (mw.Activation("straight", Straight, surrogate=True), {}),
         (mw.Activation("learnt", torch.nn.PReLU, learn=True), {}),
+        (mw.Activation("undeclared", Straight), {}),
+        (mw.Activation("overflows", lambda z: (1 + z.exp()).log()), {}),
         (mw.gated("silu"), {}),
         ("gelu", {"optimiser": "sgd"}),
         ("gelu", {"network": "residual"}),

@@ -70,7 +70,10 @@ def test_the_scale_comes_from_the_setting_and_stays_with_the_rows(tmp_path):
     )
     assert f"{lead['delta']:+.3f} [" in mw.render(board) and "accuracy" in mw.render(board)
     methods = mw.methods_paragraph(board)
-    assert all(words in methods for words in ("cross-entropy", "0.001 digit", "0.003 for every"))
+    assert all(
+        words in methods
+        for words in ("cross-entropy", "0.001 digit", "0.02 for every", "convolutions")
+    )
 
 
 @pytest.mark.parametrize("setting", ["classify", "residual"])
@@ -97,10 +100,11 @@ def test_a_table_of_classes_scores_alike_as_text_and_as_numbers(tmp_path):
     )
     frame.assign(kind=10 * codes - 1).to_csv(tmp_path / "numbers.csv", index=False)
     text, numbers = (
-        mw.score("gelu", setting="classify", targets=tmp_path / name, problems=2).iloc[0]
+        mw.score("gelu", setting="classify", targets=tmp_path / name, problems=2, budget=150)
         for name in ("text.csv", "numbers.csv")
     )
-    assert text["digits"] == numbers["digits"] and text["accuracy"] > 0.9
+    assert text["digits"].item() == numbers["digits"].item() and text["accuracy"].item() > 0.9
+    assert "dense layers of width 32 with batch norm" in mw.methods_paragraph(text)
 
 
 @pytest.mark.parametrize(

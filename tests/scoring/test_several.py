@@ -123,8 +123,6 @@ def test_a_problems_name_is_a_target():
         ("signals", True, (0.01, 0.02, 0.04), (2, 4, 8, 16, 32)),
         ("wide", False, (0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32), (1,)),
         ("signals", False, (0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32), (1,)),
-        ("classify", False, (0.003,), (1,)),
-        ("residual", True, (0.01,), (1,)),
     ],
 )
 def test_the_grids_are_those_that_were_checked(setting, standardise, rates, gains):

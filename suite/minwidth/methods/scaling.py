@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
 from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.problem.arrays import Array
@@ -41,6 +43,21 @@ class Scaling:
     def folded(self, form: StandardForm, maps: Iterable[Array]) -> list[Array]:
         """Maps that were fitted to scaled points in `form`, as maps in the target's own units."""
         return form.folded(maps, self.inputs, (self.outputs.shift, self.outputs.scale[:, None]))
+
+    def around(self, network: nn.Module, dtype: torch.dtype) -> nn.Sequential:
+        """A network that was trained on scaled points, as one in the target's own units."""
+        shift, scale = self.inputs
+        layers = _Rescale(-shift / scale, 1 / scale), network, _Rescale(*self.outputs)
+        return nn.Sequential(*layers).to(dtype).eval()
+
+
+class _Rescale(nn.Module):
+    def __init__(self, shift: Array, scale: Array) -> None:
+        super().__init__()
+        self.shift, self.scale = nn.Buffer(torch.tensor(shift)), nn.Buffer(torch.tensor(scale))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.shift + self.scale * x
 
 
 def to_unit_box(target: Target, seed: int) -> Rescaling:

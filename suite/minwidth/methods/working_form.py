@@ -17,6 +17,8 @@ import numpy as np
 import torch
 
 from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.learning import learnt_parameters
+from minwidth.activation.definition.training_mode import require_one_curve
 from minwidth.activation.standard.in_form import InForm
 from minwidth.activation.standard.standard_form import (
     AS_TYPED,
@@ -49,6 +51,7 @@ def working_form(activation: Activation, standardise: bool = True) -> StandardFo
     """
     if not standardise:
         return AS_TYPED
+    require_one_curve(activation)
     form = _chosen(FunctionKey.of(activation))
     if activation.gate:
         # With the mean left in, the root mean square takes the place of the standard deviation.
@@ -73,7 +76,7 @@ def _chosen(key: FunctionKey) -> StandardForm:
 def _pilot_digits(activation: Activation, form: StandardForm) -> float:
     """The mean number of correct digits in the pilot fits: damped waves of one or two inputs."""
     rng = np.random.default_rng(0)
-    ready = prepared(activation, form)
+    ready = prepared(replace(activation, learn=False), form)
     errors = []
     for k in range(_FITS):
         shape = Shape(1 + k % 2, 2, 4, 1)
@@ -101,5 +104,8 @@ def shift_caveat(activation: Activation) -> str:
 
 def standardised(activation: Activation) -> Activation:
     """The working form as an activation, for a method that knows nothing of forms."""
-    module = InForm(activation.module(torch.float64), working_form(activation))
+    sigma = activation.module(torch.float64)
+    for parameter in learnt_parameters(activation, sigma).values():
+        parameter.requires_grad = True
+    module = InForm(sigma, working_form(activation))
     return replace(activation, fn=module, emulation="auto", identity=None)

@@ -1,62 +1,107 @@
-"""Whether autograd gives an activation's true slope, and the slope from its values if not."""
+"""How an activation's gradient relates to the slope of its values, and which of the two trains."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.chain import Function
-from minwidth.errors import InputError, describe
+from minwidth.errors import Unsupported, describe
 
 #: The step of a finite difference, as a share of 1 + |z|. It is large enough for a function that
 #: computes in float32.
 _STEP = 2.0**-12
 #: The relative amount by which a derivative from autograd may differ from a finite difference.
 _SLACK = 0.01
-#: This share of the points may differ by more, since a corner or a jump can lie within a step.
-_ODD_POINTS = 0.02
+#: These shares of the points may differ by more in slope and in curvature, since a corner or a jump
+#: can lie within a step.
+_ODD_SLOPES, _ODD_POINTS = 0.004, 0.02
+_NO_GRADIENT = "no gradient flows through it, as after a detour through numpy"
 
 
-def autograd_slope(sigma: Function, z: torch.Tensor) -> torch.Tensor:
+class _Faults(NamedTuple):
+    """Each is a phrase, or "" if the gradient has no such fault."""
+
+    missing: str = ""
+    not_finite: str = ""
+    differs: str = ""
+
+
+def autograd_slope(
+    sigma: Function, z: torch.Tensor, incoming: torch.Tensor | float = 1.0
+) -> torch.Tensor:
+    """What the backward pass makes of the `incoming` gradient: 0 if the values are detached."""
     with torch.enable_grad():
         z = z.detach().requires_grad_()
-        return torch.autograd.grad(sigma(z.clone()).sum(), z)[0]
+        total = (incoming * sigma(z.clone())).sum()
+        return torch.autograd.grad(total, z)[0] if total.requires_grad else torch.zeros_like(z)
 
 
-def gradient_fault(activation: Activation) -> str:
-    """What is wrong with the gradient, or "". A declared surrogate need only be finite."""
-    # The odd factor keeps the points off round numbers, where corners tend to lie.
-    sizes = 2 ** torch.linspace(-8, 10, 150, dtype=torch.float64) * 1.0123
-    z = torch.cat([sizes.new_zeros(1), -sizes, sizes])
+def _probe() -> torch.Tensor:
+    """The odd factor keeps the points off round numbers, where corners tend to lie."""
+    sizes = 2 ** torch.linspace(-8, 10, 1044, dtype=torch.float64) * 1.0123
+    return torch.cat([sizes.new_zeros(1), -sizes, sizes])
+
+
+def alters_gradients(activation: Activation) -> bool:
+    """Whether the backward pass does more than multiply by a slope, as one that clips does.
+
+    The incoming gradients are powers of two, so that rounding plays no part.
+    """
+    z, sigma = _probe(), activation.function(torch.float64)
+    turn = torch.arange(len(z), dtype=z.dtype)
+    incoming = (-1) ** turn * 2 ** (turn % 31 - 20)
+    try:
+        plain, weighted = (autograd_slope(sigma, z, each) / each for each in (1.0, incoming))
+    except Exception:  # it has no backward pass, which is a fault of its own
+        return False
+    return not torch.allclose(plain, weighted, rtol=1e-6, atol=1e-12, equal_nan=True)
+
+
+def _faults(activation: Activation) -> _Faults:
+    z, not_finite = _probe(), ""
     for dtype in (torch.float32, torch.float64):
         values = activation(z.to(dtype))
         try:
             slopes = autograd_slope(activation.function(dtype), z.to(dtype))
         except Exception as error:
-            return (
-                f"no gradient flows through it, as after a detour through numpy ({describe(error)})"
-            )
+            return _Faults(missing=f"{_NO_GRADIENT} ({describe(error)})")
         if len(odd := z[values.isfinite() & ~slopes.isfinite()]):
-            return (
+            not_finite = not_finite or (
                 f"its gradient is NaN or infinite at z = {odd[odd.abs().argmin()]:.3g}, where its "
                 "value is finite; a branch that torch.where does not take can cause that"
             )
-    if activation.surrogate:
-        return ""
+    differs = _difference_from_values(activation, z, slopes)
+    if differs and not slopes.any():
+        return _Faults(missing=_NO_GRADIENT)
+    if not differs and alters_gradients(activation):
+        differs = "its backward pass does more than multiply by a slope"
+    return _Faults("", not_finite, differs)
+
+
+def _difference_from_values(activation: Activation, z: torch.Tensor, slopes: torch.Tensor) -> str:
+    """A point counts only if two steps give one slope there, which they do not across a corner."""
     step = _STEP * (1 + z.abs().clamp(max=8))
-    sides = torch.stack([(activation(z + s) - values) / s for s in (-step, step)])
-    middle = sides.mean(dim=0)
-    near = (z.abs() <= 16) & sides.isfinite().all(dim=0)
-    # Where the slopes to the left and to the right differ, the gradient gets that much more room.
-    allowed = sides.diff(dim=0)[0].abs() + _SLACK * (middle.abs() + middle[near].abs().mean())
-    excess = ((slopes - middle).abs() - allowed - 1e-6 * values.abs() / step)[near]
-    if (excess > 0).double().mean() > _ODD_POINTS:
-        at, said, seen = (float(part[near][excess.argmax()]) for part in (z, slopes, middle))
-        return (
-            f"its gradient is {said:.3g} at z = {at:.3g}, but its values have the slope "
-            f"{seen:.3g}; if that is meant, declare surrogate=True"
-        )
-    return ""
+    seen, finer = ((activation(z + s) - activation(z - s)) / (2 * s) for s in (step, 0.37 * step))
+    usual = seen[z.abs() <= 16].nan_to_num(0, 0, 0).abs().quantile(0.75)
+    allowed = _SLACK * (seen.abs() + usual) + 1e-6 * activation(z).abs() / step + 1e-12
+    odd = ((seen - finer).abs() <= allowed / 4) & ((slopes - seen).abs() > allowed)
+    odd &= slopes.isfinite()
+    if odd.double().mean() <= _ODD_SLOPES:
+        return ""
+    k = int(odd.nonzero()[(slopes - seen)[odd].abs().argmax()])
+    return (
+        f"its gradient is {slopes[k]:.3g} at z = {z[k]:.3g}, but its values have the slope "
+        f"{seen[k]:.3g}"
+    )
+
+
+def gradient_fault(activation: Activation) -> str:
+    """What is wrong with the gradient, or "". A declared surrogate need only be finite."""
+    missing, not_finite, differs = _faults(activation)
+    if missing or not_finite or activation.surrogate or not differs:
+        return missing or not_finite
+    return f"{differs}; if that is meant, declare surrogate=True"
 
 
 def curvature_fault(activation: Activation) -> str:
@@ -85,17 +130,30 @@ def curvature_fault(activation: Activation) -> str:
     )
 
 
-def slope_source(activation: Activation) -> str:
-    """Where training gets the slope from: "autograd", a declared "surrogate", or "values".
+def slope_source(activation: Activation, as_typed: bool = False) -> str:
+    """Where training gets the slope from: "autograd", "surrogate" or "values".
 
-    "values" means finite differences, for a function whose gradient is missing or wrong.
+    The first two are the function's own backward pass, which is a surrogate if it differs from the
+    slope of the values, declared or not. "values" means finite differences. They stand in for a
+    gradient that is missing or NaN in places, but only in the standard form.
     """
-    fault = gradient_fault(activation)
-    if fault and activation.surrogate:
-        raise InputError(f"activation {activation.name!r} declares a surrogate, but {fault}")
-    if fault:
-        return "values"
-    return "surrogate" if activation.surrogate else "autograd"
+    missing, not_finite, differs = _faults(activation)
+    is_surrogate = activation.surrogate or bool(differs)
+    if missing and as_typed:
+        raise Unsupported(f"{activation.name!r} cannot be trained as typed: {missing}")
+    if as_typed or not (missing or not_finite):
+        return "surrogate" if is_surrogate else "autograd"
+    if is_surrogate:
+        raise Unsupported(
+            f"{activation.name!r} has a surrogate gradient, but {missing or not_finite}"
+        )
+    return "values"
+
+
+def follows_values(activation: Activation, as_typed: bool) -> bool:
+    """Whether training may take the slope from the values, as the kernels do."""
+    source = slope_source(activation, as_typed)
+    return source == "values" or (source == "autograd" and not gradient_fault(activation))
 
 
 def difference(function: Function, at: torch.Tensor, share: float) -> torch.Tensor:

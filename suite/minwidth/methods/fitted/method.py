@@ -84,11 +84,14 @@ def _prepared(activation: Activation, standardise: bool, device: str) -> Prepare
 Prepare = Callable[[Activation, bool, str], Prepared]
 
 
+def _ready(case: Case, prepare: Prepare) -> Prepared:
+    return prepare(case.activation, case.options.get("standardise", True), case.device)
+
+
 def _search(case: Case, prepare: Prepare = _prepared) -> Search:
     require_plain_task(case.task)
     case.target.require_numbers()
-    ready = prepare(case.activation, case.options.get("standardise", True), case.device)
-    return Search(ready, Units(case.task, case.seed))
+    return Search(_ready(case, prepare), Units(case.task, case.seed))
 
 
 def _found(case: Case, prepare: Prepare = _prepared) -> Fitted:
@@ -151,7 +154,7 @@ def _reason(case: Case, found: Fitted, measured: Measurement) -> str:
 def _build(case: Case, prepare: Prepare = _prepared) -> Built:
     """Fits a narrow network by Levenberg-Marquardt, at a given depth or the least that passes."""
     found = _found(case, prepare)
-    gradient = "surrogate" if case.activation.surrogate else "values"
+    gradient = _ready(case, prepare).gradient
     columns = {"steps": found.steps, "fit_points": found.points, "gradient": gradient}
     columns |= floor_columns(case, found.network.width)
     return Built(found.network, columns, partial(_reason, case, found))

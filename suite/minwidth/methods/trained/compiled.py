@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.activation.definition.gradient import autograd_slope
-from minwidth.activation.standard.standard_form import FunctionKey, StandardForm
+from minwidth.activation.definition.gradient import autograd_slope, follows_values
+from minwidth.activation.standard.standard_form import AS_TYPED, FunctionKey, StandardForm
 from minwidth.methods.trained import kernel
+from minwidth.methods.trained.architecture import Architecture
 from minwidth.methods.trained.cells import CellTable, cell_table
 from minwidth.methods.trained.descent import Trainer, without_subnormals
 from minwidth.methods.trained.instructions import BLOCK, TILE
@@ -21,19 +22,19 @@ from minwidth.problem.arrays import Array
 
 #: The most multiply-adds of a forward pass in one call of the kernel, so that Ctrl-C is heard.
 _WORK_AT_ONCE = 2**32
-#: A probability keeps its relative accuracy down to this size.
-_TINY_PROBABILITY = 1e-12
 
 
 def table_for_training(
     activation: Activation, form: StandardForm, trainer: Trainer
 ) -> CellTable | None:
     """The table of the activation's form, or None if only torch can follow this recipe."""
-    usual_loss = trainer.cross_entropy or trainer.p == 2
-    usual_network = not (trainer.architecture.residual or activation.gate or activation.learn)
+    usual_loss = trainer.p == 2 and not trainer.cross_entropy
+    is_plain = type(trainer.architecture) is Architecture
+    usual_network = is_plain and not (activation.gate or activation.learn)
     if not (usual_loss and usual_network and trainer.optimiser == "adam" and compiling_is_on()):
         return None
-    if activation.surrogate:  # a table knows only the slope of the values
+    as_typed = form == AS_TYPED
+    if not follows_values(activation, as_typed) or (as_typed and _overflows(activation)):
         return None
     # 0 gets neighbours, as a function that works through masks may give a lone 0 no gradient.
     sigma = partial(trainer.sigma, own=torch.empty(0))
@@ -42,19 +43,18 @@ def table_for_training(
     return _table(FunctionKey.of(activation), form, at_zero)
 
 
+def _overflows(activation: Activation) -> bool:
+    """Whether float32 loses values that a table, which is made in float64, would have."""
+    z = torch.linspace(-1000, 1000, 2001, dtype=torch.float64)
+    return bool((activation(z).float().isfinite() & ~activation(z.float()).isfinite()).any())
+
+
 @lru_cache(maxsize=8)
 def _table(key: FunctionKey, form: StandardForm, at_zero: tuple[float, float]) -> CellTable | None:
     curve = partial(form.of, key.activation)
     with np.errstate(all="ignore"):
         sizes = np.nan_to_num(np.abs(curve(np.linspace(-1, 1, 64))), posinf=0)
     return cell_table(curve, at_zero, float(np.quantile(sizes, 0.75)))
-
-
-@cache
-def _exponential() -> CellTable:
-    table = cell_table(lambda z: np.exp(np.minimum(z, 0)), (1.0, 1.0), _TINY_PROBABILITY)
-    assert table is not None
-    return table
 
 
 def _padded(count: int) -> int:
@@ -116,14 +116,13 @@ class CompiledTrainer:
         for view, affine in zip(self._maps, start, strict=True):
             view[:] = affine
         space[0][x.shape[1] * TILE :][:TILE] = 1  # the row of ones below the inputs
-        tables = self.table.arrays, _exponential().arrays
-        lesson = x, y, trainer.batch_size, trainer.cross_entropy
+        lesson = x, y, trainer.batch_size
         at_once = max(_WORK_AT_ONCE // (self._state.shape[1] * max(trainer.batch_size, TILE)), 1)
         with without_subnormals():
             for first in range(0, trainer.steps, at_once):
                 schedule = float(rate), first, min(first + at_once, trainer.steps), trainer.steps
                 status = kernel.train(
-                    self._layout, self._state, space, scratch, tables, lesson, schedule
+                    self._layout, self._state, space, scratch, self.table.arrays, lesson, schedule
                 )
                 if status == kernel.OFF_THE_TABLE:
                     return None

@@ -57,23 +57,27 @@ class Trainer:
         misfit = outputs - wanted
         return (misfit.square() if self.p == 2 else misfit.abs() ** self.p).mean(dim=1)
 
-    def descend(self, start: Models, rates: Sequence[float], x: Tensor, y: Tensor) -> Models:
-        """Cosine decay, for each model from its own rate and on its own points.
+    def schedule(self, x: Tensor, y: Tensor) -> Iterator[tuple[float, Tensor, Tensor]]:
+        """Each step's share of the rate, under cosine decay, and its batch, round and round."""
+        parts = (self.architecture.batches(points, self.batch_size) for points in (x, y))
+        batches = itertools.cycle(zip(*parts, strict=True))
+        for step, (inputs, wanted) in zip(range(self.steps), batches, strict=False):
+            yield (1 + math.cos(math.pi * step / self.steps)) / 2, inputs.contiguous(), wanted
 
-        Step k takes the k-th batch of the points, round and round. The loss is a sum over the
-        models and each optimiser is elementwise, so no model sees another.
+    def descend(self, start: Models, rates: Sequence[float], x: Tensor, y: Tensor) -> Models:
+        """Each model trains from its own rate and on its own points.
+
+        The loss is a sum over the models and each optimiser is elementwise, so none sees another.
         """
         flat = torch.cat([tensor.flatten(1) for tensor in start], dim=1)
         models = [part.requires_grad_(part.numel() > 0) for part in _views(flat, start)]
         learnt, slopes = [m for m in models if m.requires_grad], torch.zeros_like(flat)
         optimiser = OPTIMISERS[self.optimiser](list(_groups(flat, slopes, rates)))
-        batches = list(zip(*(part.split(self.batch_size, dim=2) for part in (x, y)), strict=True))
         with torch.enable_grad(), without_subnormals():
-            for step, (inputs, wanted) in zip(range(self.steps), itertools.cycle(batches)):
-                decay = (1 + math.cos(math.pi * step / self.steps)) / 2
+            for decay, inputs, wanted in self.schedule(x, y):
                 for group in optimiser.param_groups:
                     group["lr"] = group["rate"] * decay
-                losses = self.losses(self.outputs(models, inputs.contiguous()), wanted)
+                losses = self.losses(self.outputs(models, inputs), wanted)
                 loss = losses.sum() / losses.shape[1]
                 found = torch.autograd.grad(loss, learnt, materialize_grads=True)
                 torch.cat([part.flatten(1) for part in found], dim=1, out=slopes)

@@ -78,34 +78,8 @@ def _forward(layout: Any, weights: Any, space: Any, table: Any, scratch: Any) ->
 
 
 @_compiled
-def _softmax(z: Any, classes: int, spare: Any, exponential: Any, scratch: Any) -> int:
-    """In place. The exponential comes from a table too, as the C library's takes single values."""
-    lanes = spare[:TILE]
-    lanes[:] = -np.inf
-    for k in range(classes):
-        row = z[k * TILE :]
-        for lane in range(TILE):
-            lanes[lane] = row[lane] if row[lane] > lanes[lane] else lanes[lane]
-    for k in range(classes):
-        row = z[k * TILE :]
-        for lane in range(TILE):
-            row[lane] -= lanes[lane]
-    status: int = _activate(z, spare, classes * TILE, exponential, scratch)
-    lanes[:] = 0
-    for k in range(classes):
-        row = z[k * TILE :]
-        for lane in range(TILE):
-            lanes[lane] += row[lane]
-    for k in range(classes):
-        row = z[k * TILE :]
-        for lane in range(TILE):
-            row[lane] /= lanes[lane]
-    return status
-
-
-@_compiled
 def _misfit(outputs: Any, wanted: Any, rows: int, count: int, weight: Any) -> None:
-    """Either loss's gradient at the outputs, in place. The spare lanes get 0."""
+    """The squared error's gradient at the outputs, in place. The spare lanes get 0."""
     for k in range(rows):
         row, goal = outputs[k * TILE :], wanted[k * TILE :]
         for lane in range(TILE):
@@ -140,28 +114,25 @@ def _adam(state: Any, rate: float, step: int) -> None:
 
 
 def _train(
-    layout: Any, state: Any, space: Any, scratch: Any, tables: Any, lesson: Any, schedule: Any
+    layout: Any, state: Any, space: Any, scratch: Any, table: Any, lesson: Any, schedule: Any
 ) -> int:
     """Takes the steps from `first` to `stop`, of `steps` in all, under cosine decay.
 
-    `state` has rows for the weights, their gradient and Adam's two averages. `tables` are those
-    of σ and of the exponential.
+    `state` has rows for the weights, their gradient and Adam's two averages.
     """
     values, _, deltas, wanted = space
-    x, y, batch_size, cross_entropy = lesson
+    x, y, batch_size = lesson
     rate, first, stop, steps = schedule
     outputs, batches = y.shape[1], -(-len(x) // batch_size)
     for step in range(first, stop):
         start = step % batches * batch_size
         end = min(start + batch_size, len(x))
-        weight = np.float32((1 if cross_entropy else 2 / outputs) / (end - start))
+        weight = np.float32(2 / outputs / (end - start))
         for tile in range(start, end, TILE):
             count = min(TILE, end - tile)
             _fill(values, x, tile, count)
             _fill(wanted, y, tile, count)
-            status: int = _forward(layout, state[0], space, tables[0], scratch)
-            if cross_entropy and status == DONE:
-                status = _softmax(deltas[0], outputs, deltas[1], tables[1], scratch)
+            status: int = _forward(layout, state[0], space, table, scratch)
             if status != DONE:
                 return status
             _misfit(deltas[0], wanted, outputs, count, weight)

@@ -7,22 +7,20 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
-import torch
 from pydantic import model_validator
 
 from minwidth.activation.definition.gradient import slope_source
-from minwidth.activation.definition.learning import with_parameters
-from minwidth.activation.standard.in_form import hidden_module
-from minwidth.activation.standard.standard_form import AS_TYPED
 from minwidth.arguments import Count, Keys, Positive, Several, Steps
 from minwidth.errors import Unsupported
 from minwidth.methods.floors import FLOOR_COLUMNS, floor_columns
 from minwidth.methods.memory import require_memory
 from minwidth.methods.trained.descent import BATCH
+from minwidth.methods.trained.normed import Normed
 from minwidth.methods.trained.tuning import Trained, architecture_of, every_attempt
 from minwidth.network.measurement.error import Measurement
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import Built, Case, Method, require_plain_task
+from minwidth.problem.data import DataTarget
 from minwidth.problem.sampled import require_classes
 from minwidth.problem.task import Task
 
@@ -41,7 +39,8 @@ _BYTES_A_WEIGHT, _BYTES_A_VALUE = 24, 48
 class Recipe(Keys):
     """The table [training]. The default widths are w − 1, w, w + 1 and 2·w, for the minimum w.
 
-    `gains` multiply the first layer's start. They are tuned only in the standard form.
+    `start_scale` multiplies the start of every map that leads into σ. `gains` multiply the first
+    layer's start, and are tuned only in the standard form.
     The `loss` "norm" is the mean of |error|^p.
     """
 
@@ -50,11 +49,12 @@ class Recipe(Keys):
     inits: Several[Literal["he", "near_identity", "torch"]] = ["he", "near_identity"]
     learning_rates: Several[Positive] = [0.002, 0.006, 0.02, 0.06, 0.18, 0.54, 1.6]
     gains: Several[Positive] = [1.0]
+    start_scale: Positive = 1.0
     standardise: bool = False
     steps: Steps = 500
     batch_size: Count = BATCH
     optimiser: Literal["adam", "adamw", "rmsprop", "sgd"] = "adam"
-    network: Literal["plain", "residual"] = "plain"
+    network: Literal["plain", "residual", "normed", "convolutional"] = "plain"
     loss: Literal["norm", "cross_entropy"] = "norm"
 
     @model_validator(mode="before")
@@ -75,21 +75,27 @@ def _build_batch(cases: Sequence[Case]) -> list[Built]:
     attempts: dict[int, list[Trained]] = {id(case): [] for case in cases}
     for found in every_attempt(cases):
         attempts[id(found.attempt.case)].append(found)
-    gradient = slope_source(cases[0].activation)
+    gradient = slope_source(cases[0].activation, not cases[0].options["standardise"])
     return [best_of(own, gradient) for own in attempts.values()]
 
 
 def _require_trainable(case: Case) -> None:
     require_plain_task(case.task)
-    options, architecture = case.options, architecture_of(case)
+    options = case.options
     if math.isinf(case.p):
         raise Unsupported("training needs a finite p")
     if options["loss"] == "cross_entropy":
         require_classes(case.target)
     else:
         case.target.require_numbers()
-    if options["init"] != "torch" and (architecture.residual or architecture.gate):
-        raise Unsupported('gates and residual blocks take only the start "torch"')
+    if options["init"] != "torch" and not _is_plain(case):
+        raise Unsupported('only a plain stack without gates takes a start other than "torch"')
+    if isinstance(architecture_of(case), Normed) and options["batch_size"] == 1:
+        raise Unsupported("a batch norm needs batches of at least 2 points")
+
+
+def _is_plain(case: Case) -> bool:
+    return case.options["network"] == "plain" and not case.activation.gate
 
 
 def _require_room(cases: Sequence[Case]) -> None:
@@ -103,7 +109,8 @@ def _require_room(cases: Sequence[Case]) -> None:
             f"{width:,} with the depth {depth:,} is more"
         )
     attempts = len(cases) * len(options["learning_rates"]) * len(options["gains"])
-    values = batch_size * (width * depth + attempts)
+    layer = max(architecture_of(case).values(case.target.d_in) for case in cases)
+    values = batch_size * (layer * depth + attempts)
     needed = _BYTES_A_WEIGHT * attempts * width**2 * depth + _BYTES_A_VALUE * values
     require_memory(needed, batch_size=batch_size, width=width, depth=depth)
 
@@ -111,7 +118,7 @@ def _require_room(cases: Sequence[Case]) -> None:
 def best_of(attempts: Sequence[Trained], gradient: str) -> Built:
     """The attempt that did best on the choosing points, as a module in the target's own units."""
     best = min(attempts, key=lambda each: each.error)
-    case, lesson, rate = best.attempt.case, best.attempt.lesson, best.attempt.rate
+    case, rate = best.attempt.case, best.attempt.rate
     rates, collapsed = case.options["learning_rates"], best.variation < _COLLAPSED
     columns: Row = {
         "learning_rate": rate,
@@ -121,15 +128,11 @@ def best_of(attempts: Sequence[Trained], gradient: str) -> Built:
         "collapsed": collapsed,
         "gradient": gradient,
     }
-    architecture, activation = architecture_of(case), case.activation
-    if not (architecture.residual or architecture.gate):  # the floors hold for plain stacks
+    architecture = architecture_of(case)
+    if _is_plain(case):  # the floors hold for plain stacks
         columns |= floor_columns(case, architecture.width)
-    if best.weights.own.size:
-        activation = with_parameters(activation, best.weights.own)
-    dtype, maps = getattr(torch, case.dtype), lesson.scaling.folded(AS_TYPED, best.weights.maps)
-    model = architecture.module(maps, hidden_module(activation, best.form, dtype), dtype)
     shape = {"width": architecture.width, "depth": architecture.depth}
-    return Built(model, columns, partial(_reason, collapsed), shape=shape)
+    return Built(best.network(), columns, partial(_reason, collapsed), shape=shape)
 
 
 def _as_json(attempts: Sequence[Trained]) -> str:
@@ -155,11 +158,15 @@ class _Trained(Method):
     ) -> Iterator[list[tuple[int, Row]]]:
         least, rates = task.width, tuple(options.learning_rates)
         widths = options.widths or [least - 1, least, least + 1, 2 * least]
+        network = options.network
+        if network == "convolutional" and isinstance(task.target, DataTarget):
+            network = "normed"  # a table's columns have no order to convolve along
         shared = {
             "steps": options.steps,
             "batch_size": options.batch_size,
             "optimiser": options.optimiser,
-            "network": options.network,
+            "network": network,
+            "start_scale": options.start_scale,
             "loss": options.loss,
         }
         grids: Row = {"standardise": options.standardise, "learning_rates": rates}
@@ -205,6 +212,7 @@ TRAINED = _Trained(
         "optimiser": "adam",
         "standardise": False,
         "network": "plain",
+        "start_scale": 1.0,
         "loss": "norm",
     },
     takes_gates=True,

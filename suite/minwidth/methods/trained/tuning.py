@@ -2,19 +2,25 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
-from minwidth.activation.definition.learning import learnable
-from minwidth.activation.standard.standard_form import StandardForm
-from minwidth.methods.trained.architecture import Architecture
+from minwidth.activation.definition.learning import learnable, with_parameters
+from minwidth.activation.definition.training_mode import seeded, trains_alone
+from minwidth.activation.standard.in_form import hidden_module
+from minwidth.activation.standard.standard_form import AS_TYPED, StandardForm
+from minwidth.methods.trained.alone import trained_alone
+from minwidth.methods.trained.architecture import Architecture, Residual
 from minwidth.methods.trained.compiled import CompiledTrainer, table_for_training
 from minwidth.methods.trained.descent import Models, Trainer
 from minwidth.methods.trained.lesson import Lesson
+from minwidth.methods.trained.normed import Convolutional, Normed
 from minwidth.methods.trained.sigma import trainable
 from minwidth.methods.trained.start import initial
 from minwidth.methods.working_form import working_form
@@ -28,6 +34,14 @@ from minwidth.problem.task import Task
 _VALUES_AT_ONCE, _DEVICE_FACTOR = 2**17, 64
 #: The points on which a start is checked for running away.
 _START_POINTS = 256
+#: The points from which a trained network's batch norms take their statistics.
+_NORM_POINTS = 2**11
+_NETWORKS = {
+    "plain": Architecture,
+    "residual": Residual,
+    "normed": Normed,
+    "convolutional": Convolutional,
+}
 
 
 @dataclass(frozen=True)
@@ -53,20 +67,19 @@ class Attempt:
 class Trained:
     """`error` is on the choosing points, relative to a constant's, and inf after divergence.
 
-    `variation` is the largest deviation of a scaled output there.
+    `variation` is the largest deviation of a scaled output there. `network` makes the module, in
+    the target's own units.
     """
 
     attempt: Attempt
-    weights: Weights
-    form: StandardForm
+    network: Callable[[], nn.Module]
     error: float
     variation: float
 
 
 def architecture_of(case: Case) -> Architecture:
     options = case.options
-    residual = options["network"] == "residual"
-    return Architecture(options["width"], options["depth"], residual, case.activation.gate)
+    return _NETWORKS[options["network"]](options["width"], options["depth"], case.activation.gate)
 
 
 def every_attempt(cases: Sequence[Case]) -> Iterator[Trained]:
@@ -82,6 +95,9 @@ def every_attempt(cases: Sequence[Case]) -> Iterator[Trained]:
         first.p,
         options["loss"] == "cross_entropy",
     )
+    if form == AS_TYPED and trains_alone(first.activation):
+        yield from (_alone(trainer, each) for each in _attempts(cases, trainer, form))
+        return
     table = None
     if (first.dtype, first.device) == ("float32", "cpu"):
         table = table_for_training(first.activation, form, trainer)
@@ -108,7 +124,8 @@ def _attempts(cases: Sequence[Case], trainer: Trainer, form: StandardForm) -> It
         lesson = lessons.setdefault(key, Lesson(*key, trainer.batch_size, trainer.cross_entropy))
         shapes = trainer.architecture.shapes(target.d_in, target.d_out)
         x = lesson.fitting.x[:_START_POINTS].T
-        first, *rest = initial(shapes, options["init"], case.seed, curve, x)
+        drawn = initial(shapes, options["init"], case.seed, curve, x)
+        first, *rest = trainer.architecture.start(drawn, options["start_scale"])
         for rate, gain in itertools.product(options["learning_rates"], options["gains"]):
             yield Attempt(case, lesson, Weights([gain * first, *rest], own), rate, gain)
 
@@ -126,7 +143,7 @@ def _by_the_kernel(trainer: CompiledTrainer, attempts: Sequence[Attempt]) -> dic
 def _by_torch(trainer: Trainer, attempts: Sequence[Attempt]) -> dict[Attempt, Weights]:
     done, reach = {}, trainer.steps * trainer.batch_size
     by_rate = sorted(attempts, key=lambda each: each.rate)
-    for batch in _in_batches(by_rate, trainer.architecture.width * trainer.batch_size):
+    for batch in _in_batches(by_rate, trainer.architecture, trainer.batch_size):
         case, points = batch[0].case, [each.lesson.fitting for each in batch]
         x = _stacked([each.x[:reach].T for each in points], case)
         y = _stacked([each.y[:reach].T for each in points], case)
@@ -139,15 +156,18 @@ def _by_torch(trainer: Trainer, attempts: Sequence[Attempt]) -> dict[Attempt, We
     return done
 
 
-def _in_batches(attempts: Sequence[Attempt], values: int) -> Iterator[Sequence[Attempt]]:
-    """Even batches that stay in cache, where each model has this many values in a layer."""
+def _in_batches(
+    attempts: Sequence[Attempt], architecture: Architecture, points: int
+) -> Iterator[Sequence[Attempt]]:
+    """Even batches that stay in cache, where each model takes this many points."""
     if attempts:
+        values = points * architecture.values(attempts[0].case.target.d_in)
         room = _VALUES_AT_ONCE * (1 if attempts[0].case.device == "cpu" else _DEVICE_FACTOR)
         size = math.ceil(len(attempts) / math.ceil(len(attempts) * values / room))
         yield from (attempts[k : k + size] for k in range(0, len(attempts), size))
 
 
-def _stacked(arrays: Sequence[Array], case: Case) -> torch.Tensor:
+def _stacked(arrays: Sequence[Array], case: Case) -> Tensor:
     return torch.from_numpy(np.stack(arrays)).to(case.device, getattr(torch, case.dtype))
 
 
@@ -157,24 +177,61 @@ def _as_models(models: Sequence[Weights], case: Case) -> Models:
     return [*parts, _stacked([each.own for each in models], case)]
 
 
+def _alone(trainer: Trainer, attempt: Attempt) -> Trained:
+    case, lesson = attempt.case, attempt.lesson
+    x, y = (_stacked([part.T], case) for part in (lesson.fitting.x, lesson.fitting.y))
+    with seeded(case.seed, case.device), torch.inference_mode(False):
+        network = trained_alone(trainer, case.activation, attempt.start.maps, attempt.rate, (x, y))
+        network = _in_own_units(network.cpu(), attempt)
+    with torch.no_grad():
+        outputs = network[1](torch.tensor(lesson.choosing[0].x)).T[None].to(case.device)
+    return Trained(attempt, lambda: network, *_figures(trainer, attempt, outputs)[0])
+
+
 def _judged(
     trainer: Trainer, form: StandardForm, models: dict[Attempt, Weights]
 ) -> Iterator[Trained]:
     """Models of one lesson. They run with the plugin's own function, whatever trained them."""
     attempts = list(models)
-    case, (points, shares) = attempts[0].case, attempts[0].lesson.choosing
-    x, y = _stacked([points.x.T], case), _stacked([points.y.T], case).double()
+    case, (points, _) = attempts[0].case, attempts[0].lesson.choosing
+    x = _stacked([points.x.T], case)
+    for batch in _in_batches(attempts, trainer.architecture, len(points.x)):
+        stacked = _as_models([models[each] for each in batch], case)
+        with torch.no_grad():
+            outputs = trainer.outputs(stacked, x.expand(len(batch), -1, -1))
+        for each, figures in zip(batch, _figures(trainer, batch[0], outputs), strict=True):
+            yield Trained(each, partial(_network, each, models[each], form), *figures)
+
+
+def _figures(trainer: Trainer, attempt: Attempt, outputs: Tensor) -> list[tuple[float, float]]:
+    """Each model's error and variation, from its outputs on the choosing points of `attempt`."""
+    case, (points, shares) = attempt.case, attempt.lesson.choosing
+    outputs, y = outputs.double(), _stacked([points.y.T], case).double()
     weights = torch.from_numpy(shares).to(case.device)
     constant = (y @ weights / weights.sum())[..., None]
     if trainer.cross_entropy:
         constant = constant.clamp(min=torch.finfo(y.dtype).tiny).log()
     unit = float(trainer.losses(constant.expand_as(y), y) @ weights) or 1.0
     root = 1 if trainer.cross_entropy else trainer.p
-    for batch in _in_batches(attempts, trainer.architecture.width * len(shares)):
-        stacked = _as_models([models[each] for each in batch], case)
-        with torch.no_grad():
-            outputs = trainer.outputs(stacked, x.expand(len(batch), -1, -1)).double()
-        errors = (trainer.losses(outputs, y) @ weights / unit) ** (1 / root)
-        errors, variations = errors.nan_to_num(math.inf, math.inf), outputs.std(dim=2).amax(dim=1)
-        for each, error, variation in zip(batch, errors.tolist(), variations.tolist(), strict=True):
-            yield Trained(each, models[each], form, error, variation)
+    errors = (trainer.losses(outputs, y) @ weights / unit) ** (1 / root)
+    errors, variations = errors.nan_to_num(math.inf, math.inf), outputs.std(dim=2).amax(dim=1)
+    return list(zip(errors.tolist(), variations.tolist(), strict=True))
+
+
+def _network(attempt: Attempt, weights: Weights, form: StandardForm) -> nn.Module:
+    case, activation = attempt.case, attempt.case.activation
+    architecture, dtype = architecture_of(case), getattr(torch, case.dtype)
+    if weights.own.size:
+        activation = with_parameters(activation, weights.own)
+    hidden = [hidden_module(activation, form, dtype)] * architecture.depth
+    if isinstance(architecture, Normed):
+        return _in_own_units(architecture.module(weights.maps, hidden, dtype), attempt)
+    return architecture.module(attempt.lesson.scaling.folded(AS_TYPED, weights.maps), hidden, dtype)
+
+
+def _in_own_units(network: nn.Module, attempt: Attempt) -> nn.Sequential:
+    """A trained network between its scalings, and with the statistics for its batch norms."""
+    x = torch.tensor(attempt.lesson.fitting.x[:_NORM_POINTS])
+    if isinstance(architecture_of(attempt.case), Normed):
+        update_bn([x], network)
+    return attempt.lesson.scaling.around(network, x.dtype)
