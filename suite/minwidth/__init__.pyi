@@ -11,7 +11,6 @@ from .errors import MinwidthError as MinwidthError
 from .errors import MinwidthWarning as MinwidthWarning
 from .errors import ToleranceMissed as ToleranceMissed
 from .errors import Unsupported as Unsupported
-from .methods.fitted.method import fit as fit
 from .network.module import Network as Network
 from .paper.construction.construct import construct as construct
 from .paper.theory.crossing import crossing_target as crossing_target
@@ -38,6 +37,7 @@ from .report.tables.comparison import compare as compare
 from .report.tables.listing import emulation_table as emulation_table
 from .report.tables.rendering import render as render
 from .report.tables.scores import methods_paragraph as methods_paragraph
+from .runner.building import fit as fit
 from .runner.checkup import check as check
 from .runner.results.history import load_history as load_history
 from .runner.results.store import load_results as load_results

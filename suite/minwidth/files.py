@@ -1,26 +1,56 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Writing a file so that it is whole or untouched, and a seal that shows any later damage."""
 
+import hashlib
 import os
+import stat
 import uuid
+from collections.abc import Collection
 from pathlib import Path
 
 from minwidth.errors import InputError
 
 
+def require_suffix(path: Path, suffixes: Collection[str]) -> None:
+    """Refuse an output under the name of another kind of file, such as the table that was read."""
+    for each in (path, Path(os.path.realpath(path))):
+        if each.suffix.lower() not in suffixes:
+            link = "" if each is path else f", and so must {each}, to which it links"
+            raise InputError(
+                f"cannot write {path}: its name must end in {' or '.join(suffixes)}{link}"
+            )
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` in one step, making its folder if need be."""
-    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
+    """Replace a file in one step, making its folder if need be. Links and permissions stay."""
+    real = Path(os.path.realpath(path))
+    draft = real.parent / f".{uuid.uuid4().hex}.tmp"
     try:
-        if path.exists() and not path.is_file():
+        mode = real.stat().st_mode if real.exists() else None
+        if mode is not None and not stat.S_ISREG(mode):
             raise InputError(f"cannot write {path}: it is a folder or a device, not a file")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if mode is not None and not mode & stat.S_IWUSR:
+            raise InputError(f"cannot write {path}: it is read-only")
+        real.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
+                if mode is not None:
+                    draft.chmod(stat.S_IMODE(mode))
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def sealed(content: bytes, blank: bytes, start: bytes) -> bytes:
+    """`content` with a seal in place of `blank`: `start`, and then the SHA-256 of `content`."""
+    return content.replace(blank, start + hashlib.sha256(content).hexdigest().encode(), 1)
+
+
+def require_intact(content: bytes, seal: bytes, blank: bytes, start: bytes) -> None:
+    """Raise ValueError unless `content`, which holds `seal`, is just as `sealed` made it."""
+    if seal not in content or sealed(content.replace(seal, blank, 1), blank, start) != content:
+        raise ValueError("its content does not match its checksum")

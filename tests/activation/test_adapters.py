@@ -84,8 +84,8 @@ def test_every_form_gives_the_rows_of_the_plain_function_in_a_worker(tmp_path):
     digests = rows.groupby("activation")["activation_digest"].first()
     for each in activations:
         assert digests[each.name] == activation_digest(each)
-        mw.fit("runge", each, depth=1, budget=5).save(tmp_path / "net")
-        assert mw.load_network(tmp_path / "net", each).depth == 1
+        mw.fit("runge", each, depth=1, budget=5).save(tmp_path / "net.safetensors")
+        assert mw.load_network(tmp_path / "net.safetensors", each).depth == 1
 
 
 def test_editing_a_script_changes_the_key_where_no_probe_would_notice():

@@ -30,13 +30,18 @@ def test_list(cli):
 
 
 def test_build(cli):
-    assert cli("build", "runge", "--activation=gelu", "--tolerance=1e-3", "-o", "net")[0] == 0
-    assert mw.measure(mw.load_network("net"), "runge").error < 1e-3
+    assert (
+        cli("build", "runge", "--activation=gelu", "--tolerance=1e-3", "-o", "net.safetensors")[0]
+        == 0
+    )
+    assert mw.measure(mw.load_network("net.safetensors"), "runge").error < 1e-3
 
 
 def test_build_with_a_guarantee(cli):
-    said = cli("build", "runge", "--p=inf", "--tolerance=0.1", "--guaranteed", "-o", "net")[1]
-    assert f"absolute error over {mw.load_network('net').sup_bound!r}" in said
+    said = cli(
+        "build", "runge", "--p=inf", "--tolerance=0.1", "--guaranteed", "-o", "net.safetensors"
+    )[1]
+    assert f"absolute error over {mw.load_network('net.safetensors').sup_bound!r}" in said
 
 
 def test_a_failed_case_fails_the_command_but_is_stored(cli, write):
@@ -56,10 +61,10 @@ def test_a_failed_case_fails_the_command_but_is_stored(cli, write):
         ("compare nowhere", "does not exist"),
         ("report nowhere", "does not exist"),
         ("run --scheduler nonsense://", "unknown address scheme"),
-        ("build runge -o .", "is a folder"),
+        ("build runge -o .", "must end in"),
         ("check gleu", "gelu"),
-        ("build franke --tolerance 1e-9 -o net", "would fit"),
-        ("build runge --activation tanh -o net", "no width-1 emulation"),
+        ("build franke --tolerance 1e-9 -o net.safetensors", "would fit"),
+        ("build runge --activation tanh -o net.safetensors", "no width-1 emulation"),
     ],
 )
 def test_bad_input_is_one_message_and_writes_nothing(cli, tmp_path, line, words):

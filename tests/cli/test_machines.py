@@ -9,10 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numba
 import pytest
 import torch
-from filelock import FileLock
 
 import minwidth as mw
 from minwidth.network.engines.compiling import compiled
+from minwidth.plugins.method import require_device
+from minwidth.runner.results import store
 from support import MINWIDTH, ROOT, multiply_out
 
 SAMPLE = ROOT / "tests/frozen/runge-1.safetensors"
@@ -22,13 +23,19 @@ def twice(x):
     return 2 * x
 
 
-def test_a_truncated_or_unwritable_cache_is_compiled_afresh(tmp_path, monkeypatch):
+def test_a_damaged_or_unwritable_cache_is_compiled_afresh(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     assert compiled(twice)(1) == 2
     for pattern in ("*.nbc", "*.nbi"):
         (file,) = tmp_path.rglob(pattern)
         file.write_bytes(file.read_bytes()[:40])
         assert compiled(twice)(2) == compiled(twice)(2) == 4
+
+    (file,) = tmp_path.rglob("*.nbc")  # zeros in the machine code, which still unpickles
+    start, damaged = file.read_bytes().index(b"\x7fELF") + 64, bytearray(file.read_bytes())
+    damaged[start : start + 256] = bytes(256)
+    file.write_bytes(damaged)
+    assert compiled(twice)(2) == 4 and file.read_bytes() != damaged
 
     def read_only(*_):
         raise OSError(errno.EROFS, "read-only")
@@ -65,13 +72,56 @@ def test_output_in_cp1252():
     assert b"ishigami" in subprocess.check_output([MINWIDTH, "list", "targets"], env=environment)
 
 
-def test_a_file_system_without_locks(tmp_path, monkeypatch):
-    def no_locks(*_, **__):
-        raise OSError(errno.ENOLCK, "no locks available")
+def test_a_lock_that_a_killed_run_left_is_not_waited_for(tmp_path, write, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOSYS, "function not implemented")
 
-    monkeypatch.setattr(FileLock, "acquire", no_locks)
+    write("cases/.lock", "")
+    monkeypatch.setattr("fcntl.flock", no_locks)
     mw.run("relu", "runge", 0.2, out=tmp_path)
     assert len(mw.load_results(tmp_path / "results.parquet")) == 1
+
+
+def test_a_run_that_ends_while_the_table_is_written_is_in_it(tmp_path, monkeypatch):
+    others, to_parquet = ["gelu"], store.to_parquet
+
+    def slow(table):
+        if others:
+            mw.run(others.pop(), "runge", 0.2, out=tmp_path)
+        return to_parquet(table)
+
+    monkeypatch.setattr(store, "to_parquet", slow)
+    mw.run("relu", "runge", 0.2, out=tmp_path)
+    assert len(mw.load_results(tmp_path / "results.parquet")) == 2
+
+
+def test_a_device_without_float64_is_refused(monkeypatch):
+    def zeros(*size, dtype, device):
+        if dtype == torch.float64:
+            raise TypeError("the MPS framework doesn't support float64")
+        return torch.ones(size)
+
+    monkeypatch.setattr(torch, "zeros", zeros)
+    require_device("mps", "float32")
+    with pytest.raises(mw.InputError, match="'mps' for work in float64"):
+        mw.fit("runge", device="mps")
+
+
+def test_a_default_device_and_autocast_change_no_result():
+    def results():
+        own = mw.Activation("own", torch.nn.PReLU(device="cpu"))
+        nets = (
+            mw.fit("runge", own, depth=2, budget=20),
+            mw.construct("runge", own, 0.2, 2, "float32"),
+        )
+        board = mw.score(own, setting="wide", problems=2, budget=20)
+        run = mw.run(own, "runge", 0.2)
+        errors = [mw.measure(net, "runge").error for net in nets]
+        return [*errors, *board["digits"], *run["error"], bool(mw.check(own))]
+
+    with torch.device("meta"), torch.autocast("cpu"):
+        found = results()
+    assert found == results()
 
 
 def test_a_case_that_was_lost_with_another_is_tried_alone():

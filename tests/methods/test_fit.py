@@ -31,10 +31,12 @@ def test_a_fit_is_an_ordinary_network_within_its_tolerance(
 ):
     net = mw.fit(target, name, tolerance)
     assert net.width == width and net.depth <= deepest
-    assert true_error(net, target, BUNDLED[name].fn) <= tolerance
-    net.save(tmp_path / "net")
+    assert true_error(net, target, BUNDLED[name].frozen) <= tolerance
+    net.save(tmp_path / "net.safetensors")
     x = uniform(mw.targets()[target], 99)
-    torch.testing.assert_close(mw.load_network(tmp_path / "net")(x, "fused"), net(x, "torch"))
+    torch.testing.assert_close(
+        mw.load_network(tmp_path / "net.safetensors")(x, "fused"), net(x, "torch")
+    )
 
 
 def test_a_seed_gives_the_same_network_again():
@@ -91,25 +93,34 @@ def test_below_the_minimum_the_error_sits_on_the_floor(tmp_path):
     assert (narrow.width, narrow.parameters) == (1, 2 * 4 + 4) and wide.error < 1e-3
 
     net, x = mw.fit("torus", width=1, **SHORT), uniform(mw.targets()["torus"], 50)
-    net.save(tmp_path / "net")
+    net.save(tmp_path / "net.safetensors")
     for engine in ("torch", "fused"):
-        found = mw.load_network(tmp_path / "net")(x, engine)
+        found = mw.load_network(tmp_path / "net.safetensors")(x, engine)
         np.testing.assert_allclose(found, multiply_out(net, x, nn.GELU()), atol=1e-7)
 
 
 def test_a_request_past_the_limit_is_refused():
     with pytest.raises(mw.Unsupported, match="at most 4,096"):
         mw.fit("borehole", depth=10**9)
-    with pytest.raises(mw.InputError, match="budget must be"):
+    with pytest.raises(mw.InputError, match="budget: expected"):
         mw.fit("runge", budget=0)
 
 
 def test_build_on_the_command_line(cli, tmp_path):
-    arguments = "build", "runge", "--activation", "tanh", "--method", "fitted", "-o", "net"
+    arguments = (
+        "build",
+        "runge",
+        "--activation",
+        "tanh",
+        "--method",
+        "fitted",
+        "-o",
+        "net.safetensors",
+    )
     assert cli(*arguments, "--depth", 2, "--budget", 50)[0] == 0
-    assert mw.load_network(tmp_path / "net").depth == 2
+    assert mw.load_network(tmp_path / "net.safetensors").depth == 2
     assert "against a tolerance" in cli(*arguments, "--budget", 13, "--tolerance", 1e-9)[2]
-    assert "unknown key 'depth'" in cli("build", "runge", "--depth", 2, "-o", "net")[2]
+    assert "depth=2" in cli("build", "runge", "--depth=2", "--budget=9", "-o", "n.safetensors")[1]
 
 
 def test_a_learnt_parameter_is_counted_saved_and_leaves_the_module_alone(tmp_path):
@@ -121,8 +132,10 @@ def test_a_learnt_parameter_is_counted_saved_and_leaves_the_module_alone(tmp_pat
     net, x = mw.fit(bend, leaky, depth=1, width=1, budget=100), uniform(bend, 99)
     assert net.activation.fn.weight.item() == pytest.approx(-1, abs=1e-3)
     assert net.parameter_count == 5 and module.weight.item() == leaky.fn.weight.item() > 0.89
-    net.save(tmp_path / "net")
-    np.testing.assert_allclose(mw.load_network(tmp_path / "net", leaky)(x), bend(x), atol=1e-3)
+    net.save(tmp_path / "net.safetensors")
+    np.testing.assert_allclose(
+        mw.load_network(tmp_path / "net.safetensors", leaky)(x), bend(x), atol=1e-3
+    )
 
     recipe = {"widths": 1, "depths": 1, "steps": 150, "inits": "he"}
     rows = mw.run([leaky, "prelu"], bend, methods="trained", training=recipe).groupby("activation")

@@ -58,26 +58,28 @@ def test_a_tolerance_that_the_noise_forbids_ends_with_a_command_that_works(cli, 
     table = pd.DataFrame(X[GIVEN], columns=["a", "b", "c"]).assign(flow=NOISY[GIVEN])
     write("my runs.csv", table.to_csv(index=False))
     status, _, error = cli(
-        "build", "my runs.csv", "--tolerance=.02", "--activation", "tanh", "-o", "n"
+        "build", "my runs.csv", "--tolerance=.02", "--activation", "tanh", "-o", "n.safetensors"
     )
     assert status == 2 and re.search(r"about 0\.(09|1)\d*, which looks like noise", error)
     assert int(re.search(r"best of ([\d,]+) steps", error)[1].replace(",", "")) < 8000
     status, said, _ = cli(*shlex.split(error.splitlines()[-1])[1:])
     assert status == 0 and "On new rows, expect" in said
-    assert error_of(mw.load_network("n"), CLEAN) < 0.03
+    assert error_of(mw.load_network("n.safetensors"), CLEAN) < 0.03
 
 
 def test_clean_rows_that_a_width_cannot_fit_are_not_called_noise(cli, write):
     write("bowl.csv", pd.DataFrame({"x": X[:200, 0], "y": X[:200, 0] ** 2}).to_csv(index=False))
     narrow = "--activation", "tanh", "--width", 1, "--max-depth", 2
-    error = cli("build", "bowl.csv", *narrow, "-o", "net")[2]
+    error = cli("build", "bowl.csv", *narrow, "-o", "net.safetensors")[2]
     assert "width 2 passes" in error and "looks like noise" not in error
 
 
 def test_best_is_refused_where_it_has_no_meaning(cli):
     with pytest.raises(mw.InputError, match="a positive number or 'best'"):
         mw.fit("runge", tolerance="bets")
-    error = cli("build", "runge", "--tolerance", "best", "--method", "shallow", "-o", "net")[2]
+    error = cli(
+        "build", "runge", "--tolerance", "best", "--method", "shallow", "-o", "net.safetensors"
+    )[2]
     assert "needs the method 'fitted'" in error
 
 
@@ -124,3 +126,9 @@ def test_a_smooth_misfit_is_no_noise_even_where_every_size_stalls_at_it():
         task = Task(mw.Target.from_data("d", x, y), max_depth=1)
         search = Search(prepared(square, working_form(square)), Units(task, 0))
         assert bool(stopped_by_noise(search, ["y"], None, None)) == noisy
+
+
+def test_a_table_too_wide_for_the_search_is_refused_at_once():
+    X = np.random.default_rng(0).normal(size=(60, 700))
+    with pytest.raises(mw.Unsupported, match=r"703 parameters.*fewer columns"):
+        mw.fit(mw.Target.from_data("wide", X, X[:, 0]), tolerance="best")

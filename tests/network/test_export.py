@@ -28,7 +28,7 @@ def in_runtime(path, x):
     ("target", "make"),
     [
         ("torus", lambda name: mw.fit(name, "gelu", dtype="float32", width=1, **FIT)),
-        ("runge", lambda name: mw.construct(name, "silu", 0.2)),
+        ("runge", lambda name: mw.construct(name, "gelu", 0.2)),
     ],
 )
 def test_onnx_runtime_gives_the_networks_outputs_at_any_batch_size(tmp_path, target, make):
@@ -48,8 +48,7 @@ class SideBySide(nn.ModuleList):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_every_bundled_activation_is_itself_in_onnx_runtime_at_any_gain(dtype):
-    """But for GELU in float64, where ONNX Runtime has no erf."""
-    names = [name for name in BUNDLED if (name, dtype) != ("gelu", torch.float64)]
+    names = list(BUNDLED)
     every = SideBySide([BUNDLED[name].module(dtype) for name in names]).eval()
     z = torch.linspace(-25, 25.1, 801, dtype=dtype).sinh()[:, None]
     exported = saving._exported(ROOT / "unwritten.onnx", every, z, {})
@@ -58,21 +57,25 @@ def test_every_bundled_activation_is_itself_in_onnx_runtime_at_any_gain(dtype):
     assert [name for name, off in zip(names, ulps, strict=True) if not off < 32] == []
 
 
-def test_a_file_that_the_runtime_cannot_run_is_said_to_be_unchecked_before_the_fit(tmp_path):
-    with pytest.warns(mw.MinwidthWarning, match="unchecked.*build the network in float32"):
-        require_exportable(tmp_path / "net.onnx", BUNDLED["gelu"], "float64")
+def test_a_file_that_the_runtime_cannot_run_is_refused_before_the_fit(tmp_path):
+    with pytest.raises(mw.Unsupported, match=r"ONNX Runtime cannot run.*in float32"):
+        require_exportable(tmp_path / "net.onnx", mw.Activation("bent", torch.asinh), "float64")
+
+
+def test_build_claims_no_guarantee_for_an_export(cli):
+    said = cli("build", "runge", "--p=inf", "--tolerance=0.9", "--guaranteed", "-o", "net.pt2")[1]
+    assert "on [-1, 1]" in said and "does not cover an export" in said and "No point" not in said
 
 
 def test_a_file_that_overflows_on_the_domain_is_refused_also_after_loading(tmp_path):
     soft = mw.Activation("soft", lambda z: torch.logaddexp(z, torch.zeros_like(z)), mw.Rescale())
-    mw.construct("runge", soft, tolerance=0.3, dtype="float32").save(tmp_path / "net")
+    mw.construct("runge", soft, tolerance=0.3, dtype="float32").save(tmp_path / "net.safetensors")
     (tmp_path / "net.onnx").write_text("earlier")
     with pytest.raises(mw.Unsupported, match=r"not finite on .* of the domain.*\.pt2"):
-        mw.load_network(tmp_path / "net", soft).save(tmp_path / "net.onnx")
+        mw.load_network(tmp_path / "net.safetensors", soft).save(tmp_path / "net.onnx")
     assert (tmp_path / "net.onnx").read_text() == "earlier"
 
 
-@pytest.mark.filterwarnings("ignore:.*pooled over the outputs")
 @pytest.mark.parametrize(("share", "refused"), [(0.03, False), (0.3, True)])
 def test_each_output_may_differ_by_a_small_share_of_its_own_error(
     tmp_path, monkeypatch, share, refused
@@ -91,9 +94,9 @@ def test_each_output_may_differ_by_a_small_share_of_its_own_error(
     assert (tmp_path / "net.pt2").exists() != refused
 
 
-def test_a_network_that_does_not_know_its_domain_gets_a_warning_instead(tmp_path, monkeypatch):
+def test_a_network_that_does_not_know_its_domain_is_checked_too(tmp_path, monkeypatch):
     monkeypatch.setitem(formats.EXPORTS, ".pt2", lambda *_: formats.Exported(b"", torch.sin))
-    with pytest.warns(mw.MinwidthWarning, match="differs.*does not record its domain"):
+    with pytest.raises(mw.Unsupported, match="output 0 differs"):
         mw.load_network(ROOT / "tests/frozen/runge-1.safetensors").save(tmp_path / "net.pt2")
 
 

@@ -1,6 +1,7 @@
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.torch
 import torch
@@ -27,8 +28,8 @@ def file(tmp_path):
 )
 def test_the_round_trip_is_exact(tmp_path, name, activation, options):
     net, target = mw.construct(name, activation, 0.3, **options), mw.targets()[name]
-    net.save(tmp_path / "net")
-    loaded, x = mw.load_network(tmp_path / "net"), uniform(target, 500)
+    net.save(tmp_path / "net.safetensors")
+    loaded, x = mw.load_network(tmp_path / "net.safetensors"), uniform(target, 500)
     assert torch.equal(loaded(x), net(x))
     assert mw.measure(loaded, target).error == mw.measure(net, target).error
 
@@ -58,23 +59,23 @@ def test_no_flipped_bit_loads_as_another_network(tmp_path):
     for byte in [*range(header), *rng.integers(header, len(content), 100)]:
         flipped = bytearray(content)
         flipped[byte] ^= 1 << rng.integers(8)
-        (tmp_path / "net").write_bytes(flipped)
+        (tmp_path / "net.safetensors").write_bytes(flipped)
         with suppress(mw.InputError):
-            read_network(tmp_path / "net")
+            read_network(tmp_path / "net.safetensors")
             loaded.append(byte)
     assert set(loaded) <= set(range(name, name + len("seal")))
 
 
 def test_an_old_header_that_its_tensors_belie_is_damage(tmp_path):
     content = (ROOT / "tests/frozen/runge-1.safetensors").read_bytes()
-    (tmp_path / "net").write_bytes(content.replace(b'"d_in":"1"', b'"d_in":"9"'))
+    (tmp_path / "net.safetensors").write_bytes(content.replace(b'"d_in":"1"', b'"d_in":"9"'))
     with pytest.raises(mw.InputError, match="damaged"):
-        mw.load_network(tmp_path / "net")
+        mw.load_network(tmp_path / "net.safetensors")
 
 
 @pytest.mark.parametrize(
     ("metadata", "words"),
-    [({"format": "minwidth-network", "format_version": "4"}, "upgrade"), (None, "not a minwidth")],
+    [({"format": "minwidth-network", "format_version": "5"}, "upgrade"), (None, "not a minwidth")],
 )
 def test_a_newer_or_foreign_file_is_refused(file, metadata, words):
     safetensors.torch.save_file({"other": torch.zeros(1)}, file, metadata)
@@ -102,6 +103,42 @@ def test_a_failed_write_leaves_the_old_file(file, monkeypatch):
         other.save(file)
     assert file.read_bytes() == before
     assert list(file.parent.iterdir()) == [file]
+
+
+def test_the_frozen_sample_of_format_4_opens():
+    net = mw.load_network(ROOT / "tests/frozen/runge-4.safetensors")
+    assert mw.measure(net, "runge").sup_error <= net.sup_bound < 0.3
+
+
+@pytest.mark.parametrize("out", ["t.csv", "net", "link.safetensors"])
+def test_an_output_under_another_kind_of_name_is_refused_before_any_work(cli, write, tmp_path, out):
+    table = write("t.csv", "not yet read")
+    (tmp_path / "link.safetensors").symlink_to(table)
+    status, _, error = cli("build", table, "-o", out)
+    assert status == 2 and "must end in .safetensors or .onnx or .pt2" in error
+    assert "must end in .html" in cli("report", "nowhere", "-o", out)[2]
+    with pytest.raises(mw.InputError, match="must end in"):
+        mw.load_network(ROOT / "tests/frozen/runge-1.safetensors").save(out)
+    assert table.read_text() == "not yet read"
+
+
+def test_writing_keeps_permissions_and_follows_a_link(file):
+    link, net = file.with_name("link.safetensors"), mw.construct("runge", "relu", 0.3)
+    link.symlink_to(file)
+    file.chmod(0o600)
+    net.save(link)
+    assert link.is_symlink() and file.stat().st_mode & 0o777 == 0o600
+    assert mw.load_network(file).activation.name == "relu"
+    file.chmod(0o400)
+    with pytest.raises(mw.InputError, match="read-only"):
+        net.save(file)
+
+
+def test_a_table_of_the_users_own_is_not_replaced(tmp_path):
+    pd.DataFrame({"flow": [1.5]}).to_parquet(tmp_path / "results.parquet")
+    with pytest.raises(mw.InputError, match="not a table of results"):
+        mw.run("relu", "runge", 0.3, out=tmp_path)
+    assert pd.read_parquet(tmp_path / "results.parquet")["flow"].item() == 1.5
 
 
 def test_networks_that_torch_saved_whole_under_the_last_release_still_open():

@@ -103,8 +103,10 @@ def test_a_drawn_problem_is_scored_on_its_outputs_together():
 def test_build_names_the_error_of_each_output(cli, write):
     path = write("rig.csv", Y.assign(x=X).to_csv(index=False))
     shape = "--method", "fitted", "--depth", 1, "--width", 1, "--budget", 30
-    status, said, _ = cli("build", path, "--y", "pressure", "--y", "angle", *shape, "-o", "net")
+    status, said, _ = cli(
+        "build", path, "--y", "pressure", "--y", "angle", *shape, "-o", "net.safetensors"
+    )
     errors = mw.measure(
-        mw.load_network("net"), mw.Target.from_data("rig", pd.read_csv(path)[["x"]], Y)
+        mw.load_network("net.safetensors"), mw.Target.from_data("rig", pd.read_csv(path)[["x"]], Y)
     ).output_errors
     assert status == 0 and f"pressure {errors['pressure']:.3g}, angle {errors['angle']:.3g}" in said

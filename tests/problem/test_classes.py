@@ -27,7 +27,7 @@ def test_text_becomes_one_hot_columns_in_sorted_order(y):
 def test_a_file_with_a_text_output_is_a_table_of_classes(cli, write):
     path = write("flowers.csv", X.assign(kind=WORDS).to_csv(index=False).replace(",", ", "))
     assert mw.Target.from_csv(path, y="kind").classes == ("iris", "setosa", "virginica")
-    status, _, error = cli("build", path, "--method", "fitted", "-o", "net")
+    status, _, error = cli("build", path, "--method", "fitted", "-o", "net.safetensors")
     assert status == 2 and "minwidth score --setting classify" in error
 
 

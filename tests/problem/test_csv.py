@@ -119,8 +119,9 @@ def test_columns_are_chosen_and_left_out(cli, write):
         np.hstack([chosen.inputs, chosen.outputs]), TABLE[["flow", "a", "b c"]]
     )
 
-    build = "build", path, "--y", "flow", "--depth", 1, "--budget", 9, "-o", "net"
+    build = "build", path, "--y", "flow", "--depth", 1, "--budget", 9, "-o", "net.safetensors"
     assert "in order: b c, a" in cli(*build, "--x", "b c", "--x", "a")[1]
     assert "in order: a\n" in cli(*build, "--ignore", "b c", "--ignore", "remark")[1]
+    assert "guarantee needs a function" in cli(*build, "--x", "a", "--guaranteed")[2]
     status, _, error = cli(*build, "--x", "flow")
     assert status == 2 and "more than one of --x, --y and --ignore" in error

@@ -45,8 +45,8 @@ def test_a_column_that_is_constant_up_to_rounding_is_constant():
 def test_a_network_is_never_measured_on_rows_that_made_it(tmp_path):
     X, y = TABLE[["a", "b c"]], TABLE["flow"]
     data = mw.Target.from_data("d", X, y)
-    mw.fit(data, seed=3, **SHORT).save(tmp_path / "net")
-    net, held = mw.load_network(tmp_path / "net"), data.rows(Stream.REPORT, 3)
+    mw.fit(data, seed=3, **SHORT).save(tmp_path / "net.safetensors")
+    net, held = mw.load_network(tmp_path / "net.safetensors"), data.rows(Stream.REPORT, 3)
     wanted = np.std(y[held]) ** -1 * np.sqrt(np.mean((net(X).numpy()[held, 0] - y[held]) ** 2))
     shuffled = mw.Target.from_data("again", X[["b c", "a"]][::-1], y[::-1])
     for model, target in ((net, data), (net, shuffled), (net.to_sequential(), data)):
@@ -94,7 +94,9 @@ def test_a_column_that_only_counts_rows_is_warned_of():
 def test_every_command_that_takes_a_target_takes_a_file(cli, write, tmp_path):
     write("data/runs.csv", TEXT)
     fit = "--method", "fitted", "--activation", "tanh"
-    status, _, note = cli("build", "data/runs.csv", *fit, "--depth", 1, "--budget", 9, "-o", "net")
+    status, _, note = cli(
+        "build", "data/runs.csv", *fit, "--depth", 1, "--budget", 9, "-o", "net.safetensors"
+    )
     assert status == 0 and "the output is the last column, 'flow'" in note
     assert (
         cli(

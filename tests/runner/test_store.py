@@ -158,7 +158,7 @@ def test_a_case_in_two_folders_counts_once(tmp_path):
     assert sorted(mw.load_results(tmp_path)["activation"]) == ["elu", "gelu", "relu"]
     thrice = pd.concat([first.assign(error=9.0), first.assign(error=9.0), second])
     assert mw.compare(thrice, "error").loc["gelu"].item() == second["error"][0]
-    published = mw.load_results(ROOT / "results/full", ROOT / "results/shallow")
+    published = mw.load_results([ROOT / "results/full", ROOT / "results/shallow"])
     assert not published.duplicated(["case_id", "key"]).any()
 
 

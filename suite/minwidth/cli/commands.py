@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import minwidth as mw
-from minwidth.methods.fitted.method import BEST, expectation
 from minwidth.methods.fitted.noise import USE_BEST
-from minwidth.network.export import require_exportable
-from minwidth.plugins.catalogue import find_activation
+from minwidth.network.export import EXPORTS, require_exportable
+from minwidth.plugins.catalogue import find_activation, find_target
 from minwidth.plugins.skeleton import new_plugin
 from minwidth.problem.csv import is_csv
 from minwidth.problem.task import dtype_name
@@ -21,7 +20,7 @@ from minwidth.report.tables.scores import conclusion
 from minwidth.report.tables.selection import select
 from minwidth.report.tables.studies import study_sentences
 from minwidth.report.tables.summary import summary
-from minwidth.runner.building import build
+from minwidth.runner.building import BEST, build, expectation
 from minwidth.runner.checkup import check_all
 from minwidth.runner.results.store import TABLE
 
@@ -125,17 +124,22 @@ def _check(arguments: Namespace) -> bool:
 def _build(arguments: Namespace) -> bool:
     best = arguments.tolerance == BEST
     name = arguments.activation or ("gelu" if best else "relu")
-    activation = find_activation(name, arguments.plugins)
-    require_exportable(Path(arguments.out), activation, dtype_name(arguments.dtype))
+    activation, out = find_activation(name, arguments.plugins), Path(arguments.out).expanduser()
+    require_exportable(out, activation, dtype_name(arguments.dtype))
+    options = _options(arguments, "out", "activation")
+    target = options["target"] = find_target(options["target"], arguments.plugins)
     try:
-        net, measured = build(**_options(arguments, "out", "activation"), activation=activation)
+        net, measured = build(**options, activation=activation)
     except mw.ToleranceMissed as miss:
         if USE_BEST not in str(miss):
             raise
         raise mw.ToleranceMissed(f"{miss}:\n  {_with_best_tolerance(arguments.words)}") from None
-    net.save(arguments.out)
-    print(f"Saved {net.extra_repr()} to {arguments.out}: error {measured.error:.3g}")
-    if net.sup_bound is not None:
+    net.save(out)
+    box = f" on {target.box_in_words}" if target.everywhere else ""
+    print(f"Saved {net.extra_repr()} to {arguments.out}: error {measured.error:.3g}{box}")
+    if net.sup_bound is not None and out.suffix.lower() in EXPORTS:
+        print("The guarantee does not cover an export; a .safetensors file keeps it")
+    elif net.sup_bound is not None:
         print(f"No point of the box has an absolute error over {net.sup_bound!r}")
     if best:
         print(expectation(measured))

@@ -159,7 +159,7 @@ def _build(parser: ArgumentParser) -> None:
     add("target", metavar="TARGET|FILE.csv")
     flags.columns(parser)
     add("--activation", help="default: relu, or gelu with `--tolerance best`")
-    add("--method", help="see `minwidth list methods` (default: constructed, or fitted for data)")
+    add("--method", help="see `minwidth list methods` (default: constructed, or else fitted)")
     help = "relative error, or `best` for noisy data (default: 0.01, or none with --depth)"
     add("--tolerance", type=_tolerance, metavar="ERROR|best", help=help)
     flags.counts(

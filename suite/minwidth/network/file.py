@@ -19,7 +19,7 @@ from minwidth.network.export import EXPORTS
 from minwidth.network.stack import Accuracy, Recurrence, SamplePlan, Stack
 from minwidth.problem.arrays import Array
 
-FORMAT, FORMAT_VERSION = "minwidth-network", 3
+FORMAT, FORMAT_VERSION = "minwidth-network", 4
 _PROBE = np.sinh(np.linspace(-12, 12.1, 256))
 
 
@@ -36,7 +36,6 @@ class _Header(BaseModel):
     columns: Json[tuple[str, ...]] = ()
     outputs: Json[tuple[str, ...]] = ()
     sup_bound: float | None = None
-    sha256: str
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def _seal(text: dict[str, str], tensors: dict[str, Any]) -> str:
 
 
 def _checksum(tensors: dict[str, Any]) -> str:
-    """The narrower digest, which is all that older files have and older releases check."""
+    """The narrower digest, which is all that the oldest files have."""
     digest = hashlib.sha256(tensors["weights"].data)
     digest.update(tensors["biases"].data)
     if "used" in tensors:
@@ -98,16 +97,10 @@ def write_network(path: Path, stack: Stack, record: Record, activation: Activati
         tensors["used"] = origin.used
     if accuracy is not None:
         tensors |= {"box": accuracy.box, "errors": accuracy.errors}
-    # The oldest version that can hold this network, so that older releases still read it.
-    version = 1
-    if stack.hidden or "learnt" in tensors:
-        version = 2
-    if "used" in tensors:
-        version = 3
     tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     header: dict[str, Any] = {
         "format": FORMAT,
-        "format_version": version,
+        "format_version": FORMAT_VERSION,
         "columns": json.dumps(stack.columns) if stack.columns else None,
         "outputs": json.dumps(accuracy.outputs) if accuracy and accuracy.outputs else None,
         "sup_bound": record.sup_bound,
@@ -118,7 +111,6 @@ def write_network(path: Path, stack: Stack, record: Record, activation: Activati
         "p": float(origin.p),
         "points": origin.points,
         "length": origin.length,
-        "sha256": _checksum(tensors),
     }
     if loop := stack.recurrence:
         header |= {"recurrent_layer": loop.layer, "feedback": list(map(float, loop.feedback))}
@@ -135,7 +127,11 @@ def read_network(path: Path) -> Stored:
             text = file.metadata() or {}
             _require_known_format(path, text)
             tensors = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
-        if "seal" in text and text["seal"] != _seal(text, tensors):
+        if "seal" in text:
+            intact = text["seal"] == _seal(text, tensors)
+        else:
+            intact = text["sha256"] == _checksum(tensors)
+        if not intact:
             raise ValueError("its content does not match its checksum")
         return _stored(_Header.model_validate(text), tensors)
     except InputError:
@@ -162,8 +158,6 @@ def _require_known_format(path: Path, text: dict[str, str]) -> None:
 
 
 def _stored(header: _Header, tensors: dict[str, Any]) -> Stored:
-    if _checksum(tensors) != header.sha256:
-        raise ValueError("the weights do not match their checksum")
     _require_consistent(header, tensors)
     gaps, slivers = (
         tuple(tensors[f"{kind}.{axis}"] for axis in range(header.d_in) if f"{kind}.0" in tensors)

@@ -183,14 +183,14 @@ class Network(nn.Module):
         """Write the network, whole or not at all, in the format that the suffix names.
 
         `.onnx` and `.pt2` (a `torch.export` program) run elsewhere, on any number of rows. Such a
-        file is run beside the network first, and refused with `mw.Unsupported` if it differs. Any
-        other name gets a safetensors file, which `mw.load_network` reads back.
+        file is run beside the network first, and refused with `mw.Unsupported` if it differs. A
+        `.safetensors` file is the one that `mw.load_network` reads back. Other names are refused.
         """
         path = Path(path).expanduser()
+        require_exporter(path, self.depth)
         if path.suffix.lower() not in EXPORTS:
             record = Record(self.origin, self.accuracy, self.sup_bound)
             return write_network(path, self._stack, record, self.activation)
-        require_exporter(path, self.depth)
         tokens = [self.origin.length] if self.origin.length else []
         example = torch.zeros(3, *tokens, self.d_in, dtype=self.weights.dtype)
         return export(path, self.to_sequential().cpu(), example, self.columns, self.accuracy)

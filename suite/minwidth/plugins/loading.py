@@ -7,9 +7,11 @@ from minwidth.errors import InputError
 from minwidth.network.file import read_network
 from minwidth.network.module import Network
 from minwidth.network.recurrent import network_of
+from minwidth.network.threads import plain_defaults
 from minwidth.plugins.catalogue import Catalogue, Plugins
 
 
+@plain_defaults()
 def load_network(
     path: str | Path,
     activation: Activation | str | None = None,

@@ -11,6 +11,7 @@ from minwidth.network.measurement.error import Measurement, measure_with
 from minwidth.network.measurement.modules import like, plan_of
 from minwidth.network.measurement.rows import meter_for
 from minwidth.network.module import Network
+from minwidth.network.threads import plain_defaults
 from minwidth.plugins.catalogue import Plugins, find_target
 from minwidth.problem.arrays import Stream
 from minwidth.problem.data import DataTarget
@@ -18,6 +19,7 @@ from minwidth.problem.target import Target
 from minwidth.problem.task import DTYPES, dtype_name, require_exponent
 
 
+@plain_defaults()
 def measure(
     net: nn.Module,
     target: Target | str | Path,

@@ -23,7 +23,7 @@ def new_plugin(name: str, folder: str | Path = ".", package: bool = False) -> Pa
     stem = re.sub(r"\W", "_", name)
     path = Path(folder).expanduser() / (stem if package else f"{stem}.py")
     module = f"minwidth_{stem.lower()}" if package else stem
-    if path.exists():
+    if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists; remove it or choose another name")
     if name in activations():
         raise InputError(f"an activation named {name!r} is already installed; choose another name")

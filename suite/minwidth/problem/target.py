@@ -112,6 +112,13 @@ class Target:
         """(low, high) of every scalar input of one sample, flattened."""
         return np.tile(np.asarray(self.domain, dtype=float), (*self.tokens, 1))
 
+    @property
+    def box_in_words(self) -> str:
+        """The domain as it was understood, such as "[-5, 10] × [0, 15]" or "[0, 1]^3"."""
+        sides = [f"[{low:g}, {high:g}]" for low, high in self.box[: self.d_in]]
+        alike = len(sides) > 1 and len(set(sides)) == 1
+        return f"{sides[0]}^{len(sides)}" if alike else " × ".join(sides)
+
     def locate(self, unit: Array) -> Array:
         """Flat points of the unit cube as inputs, in the target's own coordinates and shape."""
         points = np.empty(unit.shape)

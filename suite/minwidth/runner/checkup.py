@@ -17,7 +17,7 @@ from minwidth.activation.emulation.traits import verified_analytic, verified_mon
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning, Unsupported, describe
 from minwidth.methods.working_form import shift_caveat, working_form
-from minwidth.network.threads import one_thread
+from minwidth.network.threads import one_thread, plain_defaults
 from minwidth.plugins.catalogue import Catalogue, Plugins, find_activation_or_gate
 from minwidth.plugins.discovery import file_source
 from minwidth.problem.sequence import SequenceTarget
@@ -172,6 +172,7 @@ def _mixes(sigma: Callable[..., torch.Tensor], z: torch.Tensor) -> bool:
     return any(torch.allclose(each, 2 * once) for each in doubled)
 
 
+@plain_defaults()
 def check(activation: Activation | str, *, plugins: Plugins = ()) -> Checkup:
     """Run every check on an activation.
 
@@ -196,7 +197,11 @@ def check(activation: Activation | str, *, plugins: Plugins = ()) -> Checkup:
 
 
 def _check_target(target: Target) -> Checkup:
-    findings = [_finding("finite values", lambda: f"spread {spread(target, 2):.3g}")]
+    findings = [
+        _finding(
+            "finite values", lambda: f"spread {spread(target, 2):.3g} on {target.box_in_words}"
+        )
+    ]
     if isinstance(target, SequenceTarget) and target.causal:
         findings.append(_finding("causal", target.require_causal))
     return Checkup(f"target {target.name}", tuple(findings))

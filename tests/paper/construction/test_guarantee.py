@@ -105,12 +105,12 @@ def test_the_allowance_covers_the_rounding_of_float32():
 
 def test_the_bound_is_saved_and_goes_when_the_weights_change(tmp_path):
     net = guaranteed(CONE)
-    net.save(tmp_path / "net")
-    assert mw.load_network(tmp_path / "net").sup_bound == net.sup_bound > 0
+    net.save(tmp_path / "net.safetensors")
+    assert mw.load_network(tmp_path / "net.safetensors").sup_bound == net.sup_bound > 0
     net.biases[3, 2] += 1e-9
     assert net.sup_bound is None
     with pytest.warns(mw.MinwidthWarning):
-        assert mw.load_network(tmp_path / "net").float().sup_bound is None
+        assert mw.load_network(tmp_path / "net.safetensors").float().sup_bound is None
     assert mw.construct("runge", tolerance=0.3).sup_bound is None
 
 

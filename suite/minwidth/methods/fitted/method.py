@@ -1,52 +1,29 @@
-"""The method `fitted` as the core sees it, and `mw.fit`."""
+"""The method `fitted` as the core sees it."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.activation.definition.checks import require_sound
-from minwidth.arguments import Count, Keys, Several, Steps, checked, plain, require_count
-from minwidth.errors import InputError, ToleranceMissed, Unsupported
+from minwidth.arguments import Count, Keys, Several, Steps, plain, require_count
+from minwidth.errors import Unsupported
 from minwidth.methods.fitted.noise import USE_BEST, best_allowed, stopped_by_noise
 from minwidth.methods.fitted.prepared import Prepared, prepared
-from minwidth.methods.fitted.progress import showing_progress
 from minwidth.methods.fitted.search import Fitted, Search, default_width, shape_of
 from minwidth.methods.fitted.units import Units
 from minwidth.methods.floors import FLOOR_COLUMNS, floor_columns
 from minwidth.methods.working_form import working_form
-from minwidth.network.measurement.accuracy import record_accuracy
-from minwidth.network.measurement.error import Measurement, measure_with
-from minwidth.network.measurement.rows import meter_for
-from minwidth.network.module import Network
-from minwidth.network.threads import one_thread
-from minwidth.plugins.catalogue import Plugins, find_activation, find_target
+from minwidth.network.measurement.error import Measurement
 from minwidth.plugins.columns import Row
-from minwidth.plugins.method import Built, Case, Method, require_device, require_plain_task
-from minwidth.problem.arrays import Stream
+from minwidth.plugins.method import Built, Case, Method, require_plain_task
 from minwidth.problem.data import DataTarget
-from minwidth.problem.target import Target
-from minwidth.problem.task import Task
 
 #: The width that asks for the fewest parameters.
 ANY = "any"
-#: The tolerance that asks for the smallest network that is as good as any that is found.
-BEST = "best"
-
-
-def numeric_tolerance(given: float | str | None) -> float:
-    """The tolerance of the task, which is 0.01 where the caller set no number."""
-    if given is None or (isinstance(given, str) and given == BEST):
-        return 1e-2
-    if isinstance(given, str):
-        raise InputError(f"tolerance must be a positive number or {BEST!r}, not {given!r}")
-    return given
 
 
 def _width(given: Any) -> Any:
@@ -111,29 +88,12 @@ def _found(case: Case, prepare: Prepare = _prepared) -> Fitted:
     return search.fewest_parameters(shape, bool(depth), budget)
 
 
-def best_network(case: Case) -> tuple[Network, Measurement]:
-    """The answer to the tolerance "best", and its error on points that played no part in it."""
+def best_network(case: Case) -> Built:
+    """The answer to the tolerance "best"."""
     depth, width, budget = (case.options.get(name) for name in ("depth", "width", "budget"))
-    with one_thread(), showing_progress():
-        found = best_allowed(_search(case), None if width == ANY else width, depth, budget)
-    return found.network, _reported(case, found.network)
-
-
-def expectation(measured: Measurement) -> str:
-    """What a network of the tolerance "best" promises, as a sentence."""
-    text = f"On new rows, expect a relative error of {measured.error:.3g}"
-    if measured.error_se:
-        text += f" ± {measured.error_se:.1g}"
-    if len(measured.parts) > 1:
-        text += " in the worst output"
-    return f"{text}{measured.whereabouts}."
-
-
-def _reported(case: Case, network: Network) -> Measurement:
-    """Measure a network that is about to be handed out."""
-    record_accuracy(network, case.target, case.seed)
-    meter = meter_for(case.target, case.dtype, network.origin, Stream.REPORT, case.seed)
-    return measure_with(meter, network)
+    return Built(
+        best_allowed(_search(case), None if width == ANY else width, depth, budget).network
+    )
 
 
 def _reason(case: Case, found: Fitted, measured: Measurement) -> str:
@@ -194,69 +154,3 @@ SCORED = replace(
     shown=(),
     caveat="",
 )
-
-
-def fit(
-    target: Target | str | Path,
-    activation: Activation | str = "gelu",
-    tolerance: float | Literal["best"] | None = None,
-    p: float = 2,
-    dtype: str = "float64",
-    *,
-    depth: int | None = None,
-    width: int | Literal["any"] | None = None,
-    budget: int | None = None,
-    seed: int = 0,
-    device: str = "cpu",
-    plugins: Plugins = (),
-) -> Network:
-    """Fit a narrow network, at the least depth that meets a tolerance.
-
-    Args:
-        target: A `mw.Target`, its name, or a CSV file whose last column is the output.
-            `mw.Target.from_csv` chooses other columns.
-        activation: A `mw.Activation` or its name.
-        tolerance: The relative error to meet: 0.01 by default, and none with `depth`.
-            "best" is for noisy rows. It gives the smallest network of any width that is as good
-            as any that it found, and prints the error to expect, which `mw.measure` gives too.
-        p: The norm's exponent, or inf.
-        dtype: "float64" or "float32". The network is chosen and verified in it.
-        depth: The hidden layers. The whole budget then goes into that depth.
-        width: By default max(d_in, d_out, 2). "any" searches for the fewest parameters.
-        budget: The most steps.
-        seed: It sets the starts and the points, and splits data.
-        device: Where to take the steps.
-        plugins: Plugin files that register the names.
-
-    Returns:
-        A `mw.Network`.
-
-    Raises:
-        ToleranceMissed: With what to try, and with the best network as `.network`.
-
-    Example:
-        >>> mw.fit("runge", "tanh", 0.01, dtype="float32").width
-        2
-    """
-    options = {"depth": depth, "width": width, "budget": budget}
-    for name in ("depth", "budget"):
-        require_count(name, 1 if options[name] is None else options[name])
-    checked(Options, options)
-    require_count("seed", seed, least=0)
-    require_device(device)
-    task = Task(find_target(target, plugins), numeric_tolerance(tolerance), p, dtype)
-    case = Case(find_activation(activation, plugins), task, seed, options, device)
-    require_sound(case.activation)
-    if tolerance == BEST:
-        network, measured = best_network(case)
-        print(f"Fitted {network.extra_repr()}. {expectation(measured)}", file=sys.stderr)
-        return network
-    with one_thread(), showing_progress():
-        found = _found(case)
-    measured = _reported(case, found.network)
-    unasked = depth and width != ANY and tolerance is None and math.isfinite(measured.error)
-    if not (unasked or measured.meets(task.tolerance)):
-        reason = _reason(case, found, measured) + measured.whereabouts
-        names = f"{case.activation.name!r} on {task.target.name!r}"
-        raise ToleranceMissed(f"{names}: {reason}", found.network)
-    return found.network

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import torch
 
+from minwidth.errors import Unsupported
 from minwidth.methods.fitted.ladder import Ladder, Rung
 from minwidth.methods.fitted.runs import Shape
 from minwidth.methods.fitted.search import DEPTHS, SEARCHED_PARAMETERS, Fitted, Search, shape_of
@@ -47,6 +48,11 @@ def best_allowed(
     search: Search, width: int | None, depth: int | None, budget: int | None
 ) -> Fitted:
     """The smallest network that is as good as any that was found."""
+    if (least := shape_of(search.units.task, 1, 1)).parameters > SEARCHED_PARAMETERS:
+        raise Unsupported(
+            f"with {least.d_in:,} inputs the smallest network has {least.parameters:,} parameters, "
+            f"and the search for the best takes at most {SEARCHED_PARAMETERS}; choose fewer columns"
+        )
     ladder = Ladder(search.activation, search.units, budget)
     rungs = ladder.climb(shapes_to_climb(search.units.task, width, depth))
     network, rows = ladder.finished(ladder.smallest_of_the_best(rungs))
@@ -62,6 +68,8 @@ def stopped_by_noise(
     `names` are those of the table's outputs.
     """
     task, ladder = search.units.task, Ladder(search.activation, search.units)
+    if shape_of(task, 1, 1).parameters > SEARCHED_PARAMETERS:
+        return None
     rungs = ladder.climb(shapes_to_climb(task, None, None), search.passes)
     search.count_steps(ladder.spent)
     if search.passes(rungs[-1].network):

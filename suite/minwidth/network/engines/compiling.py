@@ -1,12 +1,11 @@
 """numba's disk cache as a convenience only: whatever state it is in, the code runs."""
 
-import contextlib
 import hashlib
 import inspect
 import logging
 import multiprocessing
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ import psutil
 from numba.core import event
 
 from minwidth.errors import Unsupported
+from minwidth.files import write_atomically
 
 
 def compiling_is_on() -> bool:
@@ -45,9 +45,11 @@ def compiled(
 
 
 def _file_digest(member: Any) -> str:
-    return hashlib.sha256(Path(inspect.getfile(inspect.unwrap(member))).read_bytes()).hexdigest()[
-        :8
-    ]
+    return _digest([Path(inspect.getfile(inspect.unwrap(member)))])[:8]
+
+
+def _digest(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 class _Notice(event.Listener):
@@ -76,13 +78,22 @@ def _explain_the_pause() -> None:
 
 
 def _loaded(function: Callable[..., Any], signature: tuple[Any, ...], options: Any) -> Any:
-    cached: Any = None
+    """numba runs whatever its cache holds, and damaged machine code crashes the process. So the
+    builds of each source file have a digest beside them, and are deleted unless they match it."""
     try:
         cached = numba.njit(function, cache=True, **options)
+        seal = Path(cached.stats.cache_path, f"{Path(inspect.getfile(function)).stem}.sha256")
+
+        def builds() -> list[Path]:
+            return sorted(seal.parent.glob(f"{seal.stem}.*.nb[ic]"))
+
+        if not seal.exists() or seal.read_bytes() != _digest(builds()).encode():
+            for file in builds():
+                file.unlink(missing_ok=True)
         with event.install_listener("numba:compile", _Notice()):
             cached.compile(signature)
-    except Exception:  # no folder can be written, the disk is full, or a file is cut short
-        with contextlib.suppress(Exception):
-            cached.recompile()  # empties the cache, so that the next process can fill it
+        if cached.stats.cache_misses:
+            write_atomically(seal, _digest(builds()).encode())
+    except Exception:  # no folder can be written, or the disk is full
         return numba.njit(function, **options)
     return cached

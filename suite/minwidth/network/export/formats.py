@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from minwidth.errors import describe
+from minwidth.errors import Unsupported, describe
 from minwidth.network.export.agreement import Run
 
 _LOAD = "import io, sys, torch; torch.export.load(io.BytesIO(sys.stdin.buffer.read())).module()"
@@ -18,10 +18,10 @@ _LOAD = "import io, sys, torch; torch.export.load(io.BytesIO(sys.stdin.buffer.re
 
 @dataclass(frozen=True)
 class Exported:
-    """`run` is None if nothing here can run `content`. `caveat` is what its user must know."""
+    """`run` runs `content`. `caveat` is what its user must know."""
 
     content: bytes
-    run: Run | None
+    run: Run
     caveat: str = ""
 
 
@@ -93,11 +93,12 @@ def _in_runtime(content: bytes, dtype: torch.dtype) -> Exported:
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(content, options)
-    except Exception as error:  # it lacks some operations in float64, which other runtimes have
-        caveat = f"ONNX Runtime cannot run it, so it is unchecked ({describe(error)[:200]})"
-        if dtype == torch.float64:
-            caveat += "; build the network in float32"
-        return Exported(content, None, caveat)
+    except Exception as error:  # it lacks some operations, above all in float64
+        other = ", or build it in float32" if dtype == torch.float64 else ""
+        raise Unsupported(
+            f"ONNX Runtime cannot run this activation ({describe(error)[:200]}); save the network "
+            f"as .pt2 or .safetensors{other}"
+        ) from None
     return Exported(content, lambda x: torch.tensor(session.run(None, {"x": x.numpy()})[0]))
 
 

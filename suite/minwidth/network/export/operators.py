@@ -7,14 +7,18 @@ Each function takes the arguments of its operation in `torch.ops.aten`.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from onnxscript import ir, opset18
+from scipy.special import erfcx
 
-#: Its annotations describe scripted functions. These are traced, and pass other values.
+#: The annotations of `opset18` are for scripted functions. Ours are traced, and pass other values.
 op: Any = opset18
 
 #: α and λ of Klambauer et al. (2017).
 _SELU = 1.6732632423543772848170429916717, 1.0507009873554804934193349852946
+#: With this many terms, the polynomial behind erf is exact up to rounding in float64.
+_ERF_TERMS = 26
 
 
 def translations(dtype: torch.dtype) -> dict[Any, Callable[..., Any]]:
@@ -40,11 +44,12 @@ def translations(dtype: torch.dtype) -> dict[Any, Callable[..., Any]]:
         aten.mish.default: _mish,
         aten.hardsigmoid.default: _hardsigmoid,
         aten.hardswish.default: _hardswish,
+        aten.erf.default: _erf,
         aten.gelu.default: _gelu,
     }
 
 
-def _number(value: float, like: Any) -> Any:
+def _number(value: Any, like: Any) -> Any:
     return op.CastLike(op.Constant(value=ir.tensor(value, dtype=ir.DataType.DOUBLE)), like)
 
 
@@ -123,10 +128,23 @@ def _hardswish(z: Any) -> Any:
     return op.Mul(z, _hardsigmoid(z))
 
 
+def _erf(z: Any) -> Any:
+    """ONNX Runtime has no erf in float64. But for z ≥ 0, erf(z) = 1 − e^(−z²)·erfcx(z), and erfcx
+    is nearly a polynomial in u = (z − 3)/(z + 3), which lies in [−1, 1]."""
+    series = np.polynomial.Chebyshev.interpolate(
+        lambda u: erfcx(3 * (1 + u) / (1 - u)), _ERF_TERMS - 1
+    )
+    coefficients = series.convert(kind=np.polynomial.Polynomial).coef
+    u = op.Sub(_number(1.0, z), op.Div(_number(6.0, z), op.Add(op.Abs(z), _number(3.0, z))))
+    powers = op.Pow(op.Unsqueeze(u, [-1]), _number(np.arange(float(_ERF_TERMS)), z))
+    rest = op.Mul(op.Exp(op.Neg(op.Mul(z, z))), op.MatMul(powers, _number(coefficients, z)))
+    return op.Mul(op.Sign(z), op.Sub(_number(1.0, z), rest))
+
+
 def _gelu(z: Any, approximate: str = "none") -> Any:
     if approximate == "tanh":
         cubic = op.Add(z, _times(0.044715, op.Mul(z, op.Mul(z, z))))
         gate = op.Tanh(_times((2 / torch.pi) ** 0.5, cubic))
     else:
-        gate = op.Erf(_times(0.5**0.5, z))
+        gate = _erf(_times(0.5**0.5, z))
     return op.Mul(_times(0.5, z), op.Add(_number(1.0, z), gate))

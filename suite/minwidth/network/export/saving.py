@@ -16,7 +16,7 @@ from torch import nn
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError, MinwidthWarning, Unsupported, describe
-from minwidth.files import write_atomically
+from minwidth.files import require_suffix, write_atomically
 from minwidth.network.export.agreement import disagreement, domain_points
 from minwidth.network.export.formats import EXPORTS, Exported
 from minwidth.network.stack import Accuracy
@@ -26,7 +26,8 @@ MOST_LAYERS = 4096
 
 
 def require_exporter(path: Path, depth: int = 1) -> None:
-    """Refuse a file whose libraries are not installed, or that would have too many layers."""
+    """Refuse a file of no known format, without its libraries, or with too many layers."""
+    require_suffix(path, [".safetensors", *EXPORTS])
     suffix = path.suffix.lower()
     if suffix == ".onnx" and not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise InputError(f"writing {path} needs the extra `onnx`: pip install 'minwidth[onnx]'")
@@ -43,10 +44,7 @@ def require_exportable(path: Path, activation: Activation, dtype: str) -> None:
     if path.suffix.lower() not in EXPORTS:
         return
     kind = getattr(torch, dtype)
-    alone = nn.Sequential(activation.module(kind))
-    exported = _exported(path, alone, torch.zeros(3, 2, dtype=kind), {})
-    if exported.caveat:
-        warnings.warn(f"{path} can be written, but {exported.caveat}", MinwidthWarning, 2)
+    _exported(path, nn.Sequential(activation.module(kind)), torch.zeros(3, 2, dtype=kind), {})
 
 
 def export(
@@ -60,24 +58,16 @@ def export(
     names = {"columns": columns, "outputs": accuracy.outputs if accuracy else ()}
     metadata = {key: json.dumps(each) for key, each in names.items() if each}
     exported = _exported(path, layers, example, metadata)
-    caveats = [exported.caveat] if exported.caveat else []
-    if exported.run is not None:
-        x = domain_points(example, accuracy)
-        with torch.no_grad(), _quiet():
-            fault = disagreement(exported.run, layers, x, accuracy)
-        if fault and accuracy is not None:
-            raise Unsupported(
-                f"{path} was not written, as it would not be this network: {fault}; "
-                f"{_other_ways(path, example.dtype)}"
-            )
-        if fault:
-            caveats.append(
-                f"{fault}. That is on the unit cube, as the network does not record its domain; "
-                "compare their outputs on your own inputs"
-            )
+    with torch.no_grad(), _quiet():
+        fault = disagreement(exported.run, layers, domain_points(example, accuracy), accuracy)
+    if fault:
+        raise Unsupported(
+            f"{path} was not written, as it would not be this network: {fault}; "
+            f"{_other_ways(path, example.dtype)}"
+        )
     write_atomically(path, exported.content)
-    for caveat in caveats:
-        warnings.warn(f"{path} is written, but {caveat}", MinwidthWarning, stacklevel=3)
+    if exported.caveat:
+        warnings.warn(f"{path} is written, but {exported.caveat}", MinwidthWarning, stacklevel=3)
 
 
 def _other_ways(path: Path, dtype: torch.dtype) -> str:
@@ -93,6 +83,8 @@ def _exported(
     try:
         with _quiet():
             return EXPORTS[path.suffix.lower()](module, example, metadata)
+    except Unsupported:
+        raise
     except Exception as error:
         cause = describe(error.__cause__ or error)[:300]
         raise Unsupported(

@@ -10,6 +10,7 @@ from minwidth.errors import InputError, MinwidthWarning, ToleranceMissed
 from minwidth.network.measurement.accuracy import record_accuracy
 from minwidth.network.measurement.error import Measurement, measure_with
 from minwidth.network.module import Network
+from minwidth.network.threads import plain_defaults
 from minwidth.paper.construction.designs import Designs, Found
 from minwidth.paper.construction.guarantee import (
     guaranteed_network,
@@ -36,6 +37,7 @@ def shortfall(task: Task, emulated: Emulated, measured: Measurement) -> str:
     return f"{found}; {cause}"
 
 
+@plain_defaults()
 def construct(
     target: Target | str,
     activation: Activation | str = "relu",

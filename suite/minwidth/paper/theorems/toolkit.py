@@ -12,7 +12,6 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.activation.emulation.derivation import emulator_for
 from minwidth.activation.emulation.traits import verified_monotone
 from minwidth.errors import Unsupported
-from minwidth.methods.fitted.method import fit
 from minwidth.network.measurement.error import Measurement
 from minwidth.network.module import Network
 from minwidth.paper.construction.construct import construct, verified_network
@@ -23,6 +22,7 @@ from minwidth.plugins.measuring import measure
 from minwidth.problem.arrays import Array
 from minwidth.problem.target import Target
 from minwidth.problem.task import Task
+from minwidth.runner.building import fit
 from minwidth.runner.run import run
 
 #: The measured figure, and whether it agrees with the statement.

@@ -9,9 +9,11 @@ import pandas as pd
 import torch
 
 from minwidth.errors import InputError, ToleranceMissed, Unsupported
+from minwidth.network.measurement.accuracy import record_accuracy
 from minwidth.network.measurement.error import Measurement, measure_with
 from minwidth.network.measurement.sample import REPLICATES, draw
 from minwidth.network.module import Network
+from minwidth.network.threads import plain_defaults
 from minwidth.paper.construction.blueprint.clamp import clamped
 from minwidth.paper.construction.design import Design, find_design
 from minwidth.paper.construction.planning.choice import strip_difficulties
@@ -29,6 +31,7 @@ def unbounded_design(task: Task) -> Design:
     return find_design(task, UnboundedLayout(task, strip_difficulties(task)))
 
 
+@plain_defaults()
 def construct_unbounded(
     target: Target | str,
     tolerance: float = 1e-2,
@@ -58,12 +61,14 @@ def construct_unbounded(
     """
     design = unbounded_design(Task(find_target(target, plugins), tolerance, p, max_depth=max_depth))
     measured = measure_with(design.meter(Stream.REPORT), design.relu)
+    record_accuracy(design.relu, design.task.target)
     if not measured.meets(tolerance):
         message = f"error {measured.error:.3g} against a tolerance of {tolerance:g}"
         raise ToleranceMissed(message, design.relu)
     return design.relu
 
 
+@plain_defaults()
 def unbounded_errors(
     target: Target | str,
     radii: Iterable[float] = (1, 10, 100, 1e3, 1e4),

@@ -15,7 +15,7 @@ from plotly.offline import get_plotlyjs
 
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning
-from minwidth.files import write_atomically
+from minwidth.files import require_suffix, write_atomically
 from minwidth.report.page.beside import found_beside
 from minwidth.report.page.leads import lead_of, prefixes_explained, terms
 from minwidth.report.page.scores import Score, scores_of
@@ -45,11 +45,12 @@ def write_report(
         'threshold.html'
     """
     paths = [Path(folder).expanduser() for folder in as_list(folders)]
-    table = load_results(paths)
+    if not paths:
+        raise InputError("name at least one results folder")
     home = paths[0] if paths[0].is_dir() else paths[0].parent
     out = home / "report.html" if out is None else Path(out).expanduser()
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"the report's name must end in .html, and {out} does not")
+    require_suffix(out, (".html", ".htm"))
+    table = load_results(paths)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MinwidthWarning)
         beside = found_beside(home, set(table["activation"]), history)

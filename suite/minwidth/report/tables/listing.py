@@ -66,6 +66,7 @@ def _targets(catalogue: Catalogue) -> pd.DataFrame:
             "target": name,
             "shape": f"{target.d_in} -> {target.d_out}"
             + "".join(f", T = {t}" for t in target.tokens),
+            "box": target.box_in_words,
             "network": target.architecture,
             "source": target.source,
         }

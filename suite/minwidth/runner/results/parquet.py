@@ -4,13 +4,14 @@ Parquet's page checksums cover the values. A seal in the footer, the SHA-256 of 
 blank in the seal's own place, covers the names, types and page headers too.
 """
 
-import hashlib
 import io
 import re
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
+
+from minwidth.files import require_intact, sealed
 
 _LABEL = b"minwidth-seal:"
 #: A seal is the file's length and its digest, in this many hexadecimal digits each.
@@ -26,15 +27,15 @@ def to_parquet(table: pd.DataFrame) -> bytes:
         writer.write_table(arrow)
         writer.add_key_value_metadata({"seal": _BLANK})
     content = buffer.getvalue()
-    return content.replace(_BLANK, _seal(content))
+    return sealed(content, _BLANK, _start(content))
 
 
 def from_parquet(content: bytes) -> pd.DataFrame:
     """Raises ValueError for a damaged file. One without a seal or checksums is taken as it is."""
     # A seal that another program copied into a file of its own names another length.
     seal = re.search(_start(content) + b".{%d}" % _DIGEST, content, re.DOTALL)
-    if seal and seal[0] != _seal(content.replace(seal[0], _BLANK)):
-        raise ValueError("its content does not match its checksum")
+    if seal:
+        require_intact(content, seal[0], _BLANK, _start(content))
     try:
         return pd.read_parquet(io.BytesIO(content), page_checksum_verification=True)
     except pa.ArrowException as error:
@@ -43,7 +44,3 @@ def from_parquet(content: bytes) -> pd.DataFrame:
 
 def _start(content: bytes) -> bytes:
     return _LABEL + b"%0*x" % (_LENGTH, len(content))
-
-
-def _seal(content: bytes) -> bytes:
-    return _start(content) + hashlib.sha256(content).hexdigest().encode()

@@ -3,13 +3,11 @@
 import uuid
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning, describe
@@ -30,14 +28,17 @@ from minwidth.runner.results.schema import (
 )
 
 TABLE, CASES = "results.parquet", "cases"
+#: A run that ends meanwhile may have its table overwritten, so ours is written again, this often
+#: at most. A lock would do the same, but some file systems keep one after its holder is killed.
+_MOST_PASSES = 3
 
 Content = TypeVar("Content")
 #: Case files, each with its rows.
 Cases = list[tuple[Path, list[Row]]]
 
 
-class _TooNew(InputError):
-    """A file of a later release. It is not damaged, so nothing may replace it."""
+class _NotOurs(InputError):
+    """A file of a later release or another program. It is not damaged, so nothing may replace it."""
 
 
 class Store:
@@ -71,25 +72,27 @@ class Store:
 
     def consolidate(self) -> None:
         """Bring the table up to date. One that cannot be read is set aside, not overwritten."""
-        if self._table_is_whole:
-            return
         path = self.folder / TABLE
-        with ExitStack() as stack, warnings.catch_warnings():
-            # Without locks, the table may lag behind another run. The case files never do.
-            with suppress(OSError, NotImplementedError):
-                stack.enter_context(FileLock(self.folder / CASES / ".lock"))
-            warnings.simplefilter("ignore", MinwidthWarning)  # `open` has named the files
-            table = self._table_to_replace()
-            if table is None and path.exists():
-                path.rename(path.with_name(f"{TABLE}.damaged-{uuid.uuid4().hex[:6]}"))
-            write_atomically(path, to_parquet(self._with_cases(table)))
+        for _ in range(0 if self._table_is_whole else _MOST_PASSES):
+            before = self._case_files()
+            # `open` has named the damaged files.
+            with warnings.catch_warnings(action="ignore", category=MinwidthWarning):
+                table = self._table_to_replace()
+                if table is None and path.exists():
+                    path.rename(path.with_name(f"{TABLE}.damaged-{uuid.uuid4().hex[:6]}"))
+                write_atomically(path, to_parquet(self._with_cases(table)))
+            if self._case_files() == before:
+                return
+
+    def _case_files(self) -> list[Path]:
+        return sorted((self.folder / CASES).glob("[!.]*.json"))
 
     def _table_to_replace(self) -> pd.DataFrame | None:
-        return _attempt(_read_table, self.folder / TABLE, refuse_newer=True)
+        return _attempt(_read_table, self.folder / TABLE, to_replace=True)
 
     def _with_cases(self, table: pd.DataFrame | None) -> pd.DataFrame:
         """The table with the rows of the case files, which are never older than it."""
-        files = sorted((self.folder / CASES).glob("[!.]*.json"))
+        files = self._case_files()
         cases = [(path, rows) for path in files if (rows := _attempt(_read_case, path))]
         if table is not None and _holds(table, cases):
             self._table_is_whole = True
@@ -98,7 +101,7 @@ class Store:
         return _latest(joined([table, _typed(cases).sort_values("time")]))
 
 
-def load_results(folders: str | Path | Iterable[str | Path], *more: str | Path) -> pd.DataFrame:
+def load_results(folders: str | Path | Iterable[str | Path]) -> pd.DataFrame:
     """Stored rows as one table.
 
     A case that several places hold with the same key counts once. A file that is damaged, or of a
@@ -106,7 +109,6 @@ def load_results(folders: str | Path | Iterable[str | Path], *more: str | Path) 
 
     Args:
         folders: One or more results folders, with their subfolders, or Parquet files.
-        more: Further ones.
 
     Returns:
         A row for each case, with the columns of docs/formats.md.
@@ -117,7 +119,7 @@ def load_results(folders: str | Path | Iterable[str | Path], *more: str | Path) 
         ['ok']
     """
     tables = []
-    for path in (Path(given).expanduser() for given in [*as_list(folders), *more]):
+    for path in (Path(given).expanduser() for given in as_list(folders)):
         if path.is_file():
             found = [_attempt(_read_table, path)]
         else:
@@ -152,15 +154,15 @@ def _holds(table: pd.DataFrame, cases: Cases) -> bool:
 
 
 def _attempt(
-    read: Callable[[Path], Content], path: Path, refuse_newer: bool = False
+    read: Callable[[Path], Content], path: Path, to_replace: bool = False
 ) -> Content | None:
     """What `read` gives; or None, with a warning unless there is no such file."""
     try:
         return read(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except _TooNew as error:
-        if refuse_newer:
+    except _NotOurs as error:
+        if to_replace:
             raise
         message = f"{error}. It was left out"
     except Exception as error:  # json, Arrow and pandas each have errors of their own for bad input
@@ -202,7 +204,7 @@ def _read_case(path: Path) -> list[Row]:
 def _read_table(path: Path) -> pd.DataFrame:
     table = from_parquet(_content(path))
     if "case_id" not in table and "status" not in table:
-        raise ValueError("it is not a table of results")
+        raise _NotOurs(f"{path} is not a table of results; choose another folder")
     _require_known_format(path, max(table.get("format_version", []), default=FORMAT_VERSION))
     return _plausible(conformed(table))
 
@@ -215,7 +217,7 @@ def _plausible(table: pd.DataFrame) -> pd.DataFrame:
 
 def _require_known_format(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
-        raise _TooNew(
+        raise _NotOurs(
             f"{path} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}; upgrade minwidth"
         )
