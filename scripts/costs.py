@@ -1,4 +1,4 @@
-"""What the bundled activations and gates cost in training, in float32 and bfloat16.
+"""What the bundled activations and gates cost in training, in two dtypes, eager and compiled.
 
 Run it on a quiet machine. It writes results/costs.csv. Run: python scripts/costs.py
 """
@@ -16,7 +16,10 @@ GATES, DTYPES, ROUNDS = ["swiglu", "geglu", "reglu"], ["float32", "bfloat16"], 3
 if __name__ == "__main__":
     names = [*mw.activations(), *GATES]
     tables = {dtype: mw.cost(names, dtype=dtype, rounds=ROUNDS) for dtype in DTYPES}
-    for table in tables.values():
-        print(table.attrs, mw.render(table), sep="\n")
+    for dtype, table in tables.items():
+        compiled = mw.cost(names, dtype=dtype, rounds=ROUNDS, compile=True)
+        print(table.attrs, mw.render(table), "Compiled:", mw.render(compiled), sep="\n")
+        for column in ("time_ratio", "time_low", "time_high", "saved_ratio"):
+            table[f"compiled_{column}"] = compiled[column]
     joined = pd.concat(tables, names=["dtype"]).assign(cpu=cpuinfo.get_cpu_info()["brand_raw"])
     joined.to_csv(OUT, float_format="%.4g")

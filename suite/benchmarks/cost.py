@@ -8,7 +8,7 @@ from .roster import require, roster
 class _Cost:
     param_names = ("activation",)
     #: Give this a new value whenever what is measured changes.
-    version = "1"
+    version = "2"
 
     def measure(self, activation: mw.Activation | str) -> None:
         if not hasattr(mw, "cost"):

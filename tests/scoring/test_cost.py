@@ -1,8 +1,10 @@
 """Costs, against bytes counted by hand and a clock that the test controls."""
 
 import io
+from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -34,6 +36,21 @@ class Masked(torch.autograd.Function):
         return upstream * ctx.mask
 
 
+class Tucked(torch.autograd.Function):
+    """It keeps three tensors in containers and saves one, which it later overwrites."""
+
+    @staticmethod
+    def forward(ctx, z):
+        third = z + 2
+        ctx.kept = z.clone(), {"inner": SimpleNamespace(deep=[z + 1, lambda: third])}
+        ctx.save_for_backward(z.sigmoid())
+        return z.clone()
+
+    @staticmethod
+    def backward(ctx, upstream):
+        return upstream.mul_(ctx.saved_tensors[0].neg_())
+
+
 @pytest.mark.parametrize(("dtype", "width"), [("float64", 8), (torch.bfloat16, 2)])
 def test_saved_bytes_are_those_of_the_tensors_that_the_derivative_needs(dtype, width):
     tensors_kept = {
@@ -44,6 +61,8 @@ def test_saved_bytes_are_those_of_the_tensors_that_the_derivative_needs(dtype, w
         mw.Activation("learnt", nn.PReLU(), learn=True): 1,
         mw.Activation("gate", nn.SiLU(), gate=True): 3,
         mw.Activation("masked", Masked): 1 / width,
+        mw.Activation("tucked", Tucked): 4,
+        mw.Activation("dropping", nn.Dropout(0.5)): 1,
     }
     with torch.inference_mode():
         table = mw.cost(tensors_kept, dtype=dtype, **QUICK).drop("gelu")
@@ -85,6 +104,30 @@ def test_times_are_medians_for_an_element_from_interleaved_rounds(monkeypatch):
     assert [cell.strip() for cell in cells] == [
         *["b", r"9.00 \[6.00, 12.00]", "3.00", r"6.00 \[4.00, 8.00]", "0.50"]
     ]
+
+
+def test_the_interval_is_of_the_ratios_of_paired_rounds():
+    slowness, ratios = np.geomspace(1, 100, 15)[:, None], np.linspace(2.4, 1, 15)[:, None]
+    baseline = SimpleNamespace(rounds=slowness * [1, 3], saved_bytes=4)
+    row = costs._row(SimpleNamespace(rounds=slowness * ratios * [2, 2], saved_bytes=4), baseline)
+    # Of 15 values, the 4th and the 12th hold the median with a chance of 96.5%.
+    assert [row[f"time_{end}"] for end in ("low", "ratio", "high")] == pytest.approx(
+        [1.3, 1.7, 2.1]
+    )
+
+
+def test_each_of_many_functions_is_compiled(monkeypatch):
+    """A compiled backward pass frees what it saved. This backend spares the C++ compiler."""
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+
+    def probe(z):
+        return (z * z).sin() if torch.compiler.is_compiling() else 3 * z
+
+    twins = [mw.Activation("f0", probe), mw.Activation("f1", lambda z: probe(-z))]
+    with torch._dynamo.config.patch(cache_size_limit=1):
+        table = mw.cost(twins, compile=True, **QUICK)
+    assert (table["saved_bytes"] > 0).all() and "compiled" in cost_sentences(table)[0]
+    assert mw.cost(twins[0], **QUICK)["saved_bytes"]["f0"] == 0
 
 
 def test_what_cannot_run_is_a_row_with_its_reason_and_no_baseline():

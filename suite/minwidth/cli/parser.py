@@ -115,6 +115,7 @@ def _cost(parser: ArgumentParser) -> None:
         size="the elements in a call (default: 262144)",
         rounds="how often each is timed (default: 15)",
     )
+    add("--compile", action="store_true", help="time each under torch.compile")
     add("--device", default="cpu", help="such as cuda (default: cpu)")
     flags.table_format(parser)
     flags.plugins(parser)

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import logging
 import multiprocessing
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -79,13 +80,14 @@ def _explain_the_pause() -> None:
 
 def _loaded(function: Callable[..., Any], signature: tuple[Any, ...], options: Any) -> Any:
     """numba runs whatever its cache holds, and damaged machine code crashes the process. So the
-    builds of each source file have a digest beside them, and are deleted unless they match it."""
+    builds of each function have a digest beside them, and are deleted unless they match it."""
     try:
         cached = numba.njit(function, cache=True, **options)
-        seal = Path(cached.stats.cache_path, f"{Path(inspect.getfile(function)).stem}.sha256")
+        name = re.sub("[<>]", "", f"{Path(inspect.getfile(function)).stem}.{function.__qualname__}")
+        seal = Path(cached.stats.cache_path, f"{name}.sha256")
 
         def builds() -> list[Path]:
-            return sorted(seal.parent.glob(f"{seal.stem}.*.nb[ic]"))
+            return sorted(seal.parent.glob(f"{name}-*.nb[ic]"))
 
         if not seal.exists() or seal.read_bytes() != _digest(builds()).encode():
             for file in builds():

@@ -10,7 +10,7 @@ from minwidth.report.tables.formats import as_text
 _SHOWN = [
     *["forward_ns", "forward_low", "forward_high", "forward_ratio"],
     *["backward_ns", "backward_low", "backward_high", "backward_ratio"],
-    *["saved_bytes", "saved_ratio"],
+    *["time_ratio", "saved_bytes", "saved_ratio"],
 ]
 
 
@@ -30,7 +30,7 @@ def render_costs(table: pd.DataFrame, format: str) -> str:
     if missing := [name for name in ["activation", *_SHOWN] if name not in table]:
         raise InputError(f"this table of costs lacks the columns {', '.join(missing)}")
     ratio = f"× {table.attrs['baseline']}" if "baseline" in table.attrs else "ratio"
-    headers = ["forward, ns", ratio, "backward, ns", ratio, "saved, bytes", ratio]
+    headers = ["forward, ns", ratio, "backward, ns", ratio, f"both, {ratio}", "saved, bytes", ratio]
     rows: Any = table.to_dict("records")
     cells = pd.DataFrame([_cells(row) for row in rows], table.index, headers)
     return as_text(pd.concat([table.iloc[:, :labels], cells], axis=1), format, labels)
@@ -38,11 +38,14 @@ def render_costs(table: pd.DataFrame, format: str) -> str:
 
 def _cells(row: Any) -> list[str]:
     if pd.isna(row["forward_ns"]):
-        return ["failed", "", "", "", "", ""]
+        return ["failed", *[""] * 6]
     cells = []
     for which in ("forward", "backward"):
         times = (_nanoseconds(row[f"{which}_{end}"]) for end in ("ns", "low", "high"))
         cells += ["{} [{}, {}]".format(*times), f"{row[f'{which}_ratio']:.2f}"]
+    cells.append(f"{row['time_ratio']:.2f}")
+    if pd.notna(row.get("time_low")):  # it takes six rounds
+        cells[-1] += f" [{row['time_low']:.2f}, {row['time_high']:.2f}]"
     saved_ratio = "" if pd.isna(row["saved_ratio"]) else f"{row['saved_ratio']:.2f}"
     return [*cells, f"{row['saved_bytes']:.3g}", saved_ratio]
 
@@ -56,9 +59,9 @@ def cost_sentences(table: pd.DataFrame) -> list[str]:
     """What was timed, and a sentence for each activation that could not be."""
     about: Any = table.attrs
     what = (
-        "Times and bytes are for one of {size:,} elements of {dtype} on {device}, in eager PyTorch "
-        "{torch_version} on one thread. A time is the median of {rounds} rounds, with its "
-        "quartiles."
-    ).format_map(about)
+        "Times and bytes are for one of {size:,} elements of {dtype} on {device}, in {mode} "
+        "PyTorch {torch_version} on one thread. A time is the median of {rounds} rounds, with "
+        "its quartiles. The ratio of both passes has a 95% interval."
+    ).format(**about, mode="compiled" if about["compile"] else "eager")
     failures = [f"{name} has no cost: {why}" for name, why in table["reason"].items() if why]
     return [what, *failures]

@@ -38,7 +38,7 @@ Cases = list[tuple[Path, list[Row]]]
 
 
 class _NotOurs(InputError):
-    """A file of a later release or another program. It is not damaged, so nothing may replace it."""
+    """A file of a later release or another program. Nothing may replace it."""
 
 
 class Store:
