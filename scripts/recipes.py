@@ -16,8 +16,8 @@ from minwidth_activations.settings import minwidth_settings
 ROOT, SEED = Path(__file__).parents[1], 100
 #: Each setting's number of problems, its rates and its scales.
 GRIDS = {
-    "residual": (30, [0.002, 0.0032, 0.005, 0.008], [1.0, 1.6, 2.5, 4.0]),
-    "classify": (20, [0.005, 0.01, 0.02, 0.04], [0.25, 0.5, 1.0, 2.0]),
+    "classify": (20, [0.005, 0.01, 0.02, 0.04], [0.5, 1.0, 2.0]),
+    "residual": (30, [0.0032, 0.005, 0.008], [1.0, 1.6, 2.5, 4.0]),
 }
 
 

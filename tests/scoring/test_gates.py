@@ -90,7 +90,7 @@ def test_the_module_has_the_constants_of_the_rows_and_of_check(tmp_path):
 def test_the_module_trains_pickles_and_exports(tmp_path):
     learnt = mw.standard_form(mw.Activation("learnt", nn.PReLU, learn=True))
     forms = [mw.standard_form(each) for each in (mw.Activation("own", lambda z: z.sin()), "rrelu")]
-    model, x = nn.Sequential(nn.Linear(2, 3), learnt, *forms).train(), torch.rand(5, 2)
+    model, x = nn.Sequential(nn.Linear(2, 3), learnt, *forms).train(), 9 * torch.randn(50, 2)
     model(x).sum().backward()
     assert [each.grad.abs().sum() > 0 for each in model.parameters()] == [True] * 3
     torch.testing.assert_close(model(x), model(x))  # RReLU stays as it was scored
