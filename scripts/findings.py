@@ -12,8 +12,9 @@ import pandas as pd
 from matplotlib import pyplot
 
 import minwidth as mw
-from minwidth.report.tables.boards import delta_cell
+from minwidth.plugins.setting import ROUNDING
 from minwidth.report.tables.formats import as_text
+from minwidth.report.tables.phrases import lead_cell
 from minwidth.scoring.intervals import stratified_mean
 
 ROOT = Path(__file__).parents[1]
@@ -37,7 +38,6 @@ def markdown(table: pd.DataFrame) -> str:
 
 @cache
 def board_of(folder: str) -> pd.DataFrame:
-    """From the rows and not the CSV file, whose leads would be rounded a second time here."""
     return mw.scoreboard(rows(f"leaderboard/{folder}"))
 
 
@@ -46,10 +46,8 @@ def headline() -> str:
     for setting in SETTINGS:
         own = rows(f"leaderboard/{setting}")
         board = mw.scoreboard(own[own["activation"].isin(names)])
-        if "origins_low" in board:
-            board = board.assign(delta_low=board["origins_low"], delta_high=board["origins_high"])
         decimals = int(board["decimals"].iloc[0])
-        table[setting] = board.apply(delta_cell, axis=1, decimals=decimals)
+        table[setting] = board.apply(lead_cell, axis=1)
         table[setting]["gelu"] = f"{board['digits']['gelu']:.{decimals}f} digits"
     return markdown(pd.DataFrame(table).loc[names])
 
@@ -71,9 +69,9 @@ def census() -> str:
         counts = board["verdict"].value_counts()
         table[setting] = {
             "problems": board["problems"].max(),
-            **counts.reindex(["better", "tie", "worse", "none"], fill_value=0),
+            **counts.reindex(["better", "equivalent", "undecided", "worse", "none"], fill_value=0),
             "highest": board["delta"].idxmax(),
-            "its lead": delta_cell(board.iloc[0], decimals=int(board["decimals"].iloc[0])),
+            "its lead": lead_cell(board.iloc[0]),
         }
     return markdown(pd.DataFrame(table).T.rename_axis("setting"))
 
@@ -104,10 +102,7 @@ def grids() -> str:
 
 def winners() -> str:
     table = stored("study/study")
-    table["cell"] = [
-        f"{delta_cell(row, row['margin'], row['decimals'])} {row['verdict']}"
-        for _, row in table.iterrows()
-    ]
+    table["cell"] = [f"{lead_cell(row)} {row['verdict']}" for _, row in table.iterrows()]
     cells = table.pivot(
         index=["setting", "activation", "problems"], columns="baseline", values="cell"
     )
@@ -162,7 +157,7 @@ def peers() -> str:
     leads = {"minwidth": ""}
     for name in digits.columns.drop("minwidth"):
         gap = stratified_mean((digits["minwidth"] - digits[name]).to_numpy())
-        leads[name] = f"{gap.value:+.2f} ± {gap.half_width():.2f}"
+        leads[name] = f"{gap.value:+.2f} ± {gap.half_width() + ROUNDING:.2f}"
     totals = own.groupby("optimiser")[["steps", "seconds"]].sum()
     table = {
         "steps a second": (totals["steps"] / totals["seconds"]).round(),

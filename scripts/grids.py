@@ -18,7 +18,7 @@ from minwidth.network.measurement.error import measure_with
 from minwidth.network.measurement.quick import QuickMeter
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import digits_of
-from minwidth.scoring.arena import Arena
+from minwidth.scoring.of_method import MethodArena
 
 ROOT, CATALOGUE = Path(__file__).parents[1], Catalogue()
 PROBLEMS = {"wide": 25, "signals": 15}
@@ -36,12 +36,12 @@ TOP_RATE = "at the top rate"
 
 def attempts(arena, activation, rates, gains):
     moved = replace(arena, overrides={"learning_rates": rates, "gains": gains})
-    for job in moved.jobs([activation], range(PROBLEMS[arena.setting.name])):
-        yield from every_attempt(job.cases)
+    for work, _ in moved.batches(activation, PROBLEMS[arena.setting.name]):
+        yield from every_attempt(work.cases)
 
 
 def digits(arena, activation) -> pd.Series:
-    options = next(arena.jobs([activation], range(1))).cases[0].options
+    options = next(arena.batches(activation, 1))[0].cases[0].options
     rates, gains = list(options["learning_rates"]), list(options["gains"])
     found = list(attempts(arena, activation, [rates[0] / 2, *rates, rates[-1] * 2], gains))
     moves = {name: move for name, move in MOVES.items() if move[1] == 1 or len(gains) > 1}
@@ -74,7 +74,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     tables = {}
     for setting, (form, standardise) in itertools.product(PROBLEMS, FORMS.items()):
-        arena = Arena(CATALOGUE, CATALOGUE.settings.find(setting), standardise=standardise)
+        arena = MethodArena(CATALOGUE, CATALOGUE.settings.find(setting), standardise=standardise)
         table = pd.DataFrame({a.name: stored(arena, a) for a in CATALOGUE.activations.bundled()}).T
         top_rate = table.pop(TOP_RATE)
         tables[setting, form] = (table - table.loc["gelu"]).join(top_rate)

@@ -17,8 +17,7 @@ from compact import write_compact
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.setting import DEFAULT_SETTING
-from minwidth.report.tables.formats import to_csv
-from minwidth.scoring.arena import Arena
+from minwidth.scoring.contestants import arena_of
 from minwidth.scoring.standings import STANDINGS
 
 ROOT = Path(__file__).parents[1]
@@ -27,29 +26,19 @@ OUT, CASES = ROOT / "results/leaderboard", ROOT / ".cases/leaderboard"
 #: each leaderboard under 45 minutes on two cores.
 PROBLEMS = {"residual": 15, "wide": 50, "signals": 24}
 #: A score has a standing only if it agrees with the published one in these.
-_SHARED = [
-    "method",
-    "problems_digest",
-    "problems",
-    "depth",
-    "width",
-    "budget",
-    "standardise",
-]
+_SHARED = ["method", "problems_digest", "problems", "depth", "width", "budget", "standardise"]
 
 
-def published(name: str, arena: Arena, activations: list[str]) -> pd.DataFrame:
-    """The table for people, and the rows to one more decimal than the table prints."""
-    setting, gelu = arena.setting, arena.catalogue.activations.find("gelu")
-    jobs = arena.jobs([gelu], range(PROBLEMS.get(setting.name, setting.problems)))
-    problems = [case.target.name for job in jobs for case in job.cases]
+def published(name: str, setting: mw.Setting, activations: list[str], **options) -> pd.DataFrame:
+    """The score's table, from the rows that it writes to one more decimal than a table prints."""
+    count, catalogue = PROBLEMS.get(setting.name, setting.problems), Catalogue()
+    mw.score(activations, setting=setting, problems=count, out=CASES / name, **options)
+    jobs = arena_of(catalogue, setting).jobs(catalogue.activations.find("gelu"), count)
+    problems = [row["target"] for job in jobs for row in job.rows]
     rows = mw.load_results(CASES / name)  # other scripts share this folder, and add rows to it
     rows = rows[rows["activation"].isin(activations) & rows["target"].isin(problems)]
-    decimals = setting.decimals + 1
-    rows = write_compact(rows, OUT / name / "results.parquet", decimals, setting.scale.beside)
-    board = mw.scoreboard(rows)
-    (OUT / f"{name}.csv").write_text(to_csv(board.round(decimals).reset_index()), encoding="utf-8")
-    return board
+    path = OUT / name / "results.parquet"
+    return mw.scoreboard(write_compact(rows, path, setting.decimals + 1, setting.scale.beside))
 
 
 def write_standings(board: pd.DataFrame, functions: pd.Series) -> None:
@@ -68,18 +57,13 @@ if __name__ == "__main__":
     name, workers = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else None
     catalogue = Catalogue()
     setting = catalogue.settings.find(name)
-    arena = Arena(catalogue, setting)
     bundled = [each.name for each in catalogue.activations.bundled()]
     functions = pd.read_csv(OUT / "functions.csv", index_col=0)["function"]
-    gates = catalogue.gates.bundled() if arena.takes_gates else []
+    gates = catalogue.gates.bundled() if arena_of(catalogue, setting).takes_gates else []
     everyone = list(dict.fromkeys([*bundled, *(each.name for each in gates), *functions]))
-    score = partial(
-        mw.score, setting=setting, problems=PROBLEMS.get(name), workers=workers, progress=True
-    )
-    score(everyone, out=CASES / name)
-    board = published(name, arena, everyone)
+    publish = partial(published, workers=workers, progress=True)
+    board = publish(name, setting, everyone)
     if name == DEFAULT_SETTING:
         write_standings(board, functions)
     if setting.scale_matters:
-        score(bundled, standardise=False, out=CASES / f"{name}-as-typed")
-        published(f"{name}-as-typed", arena, bundled)
+        publish(f"{name}-as-typed", setting, bundled, standardise=False)

@@ -8,6 +8,7 @@ results/validation/simulation.csv. Run: python scripts/simulation.py
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,19 @@ import pandas as pd
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
+from minwidth.scoring.leads import Runs
 from minwidth.scoring.pools import STRATUM
-from minwidth.studies.criteria import Criteria
-from minwidth.studies.procedure import Stage, confirm, race
+from minwidth.studies.procedure import Sizes, confirm, race
 
 ROOT, STUDIES = Path(__file__).parents[1], 2000
 #: For each setting, the activation whose difference from GELU is resampled.
-NOISES = {"narrow": "relu", "wide": "tanh", "signals": "sin"}
+NOISES = {
+    "classify": "relu",
+    "residual": "silu",
+    "narrow": "relu",
+    "wide": "tanh",
+    "signals": "sin",
+}
 #: The shares of a candidate's fits that fail.
 FAILURE_RATES = 0.005, 0.015, 0.03
 #: A stratum with fewer published problems than this borrows the noise of all strata.
@@ -32,13 +39,15 @@ FEWEST = 6
 class World:
     """For each stratum: the baseline's digits, a candidate's extra lead there, and its noise.
 
-    `offsets` have mean 0, and so has each of `noises`.
+    `offsets` have mean 0, and so has each of `noises`. Unless it `has_worst`, a failure has no
+    value, and the truth is the lead of the runs that do not fail.
     """
 
     levels: np.ndarray
     offsets: np.ndarray
     noises: Sequence[np.ndarray]
     failure_rate: float = 0.0
+    has_worst: bool = True
 
     def digits(self, lead: float | None, strata: np.ndarray, rng: np.random.Generator):
         """A candidate's digits, whose true mean is `lead` over the baseline's; for None, those."""
@@ -47,14 +56,16 @@ class World:
         sizes = np.array([len(noise) for noise in self.noises])
         starts = np.cumsum(sizes) - sizes
         noise = np.concatenate(self.noises)[starts[strata] + rng.integers(sizes[strata])]
-        unless_failed = (self.levels + self.offsets + lead)[strata] / (1 - self.failure_rate)
-        return np.where(rng.random(len(strata)) < self.failure_rate, 0, unless_failed + noise)
+        unless_failed = (self.levels + self.offsets + lead)[strata]
+        if self.has_worst:
+            unless_failed /= 1 - self.failure_rate
+        return np.where(rng.random(len(strata)) < self.failure_rate, -np.inf, unless_failed + noise)
 
 
-def plain_world(deviation: float = 0.1, level: float = 2.0) -> World:
+def plain_world(deviation: float = 0.1, level: float = 2.0, has_worst: bool = True) -> World:
     """One stratum with normal noise."""
     noise = np.random.default_rng(0).normal(0, deviation, 1000)
-    return World(np.array([level]), np.zeros(1), [noise - noise.mean()])
+    return World(np.array([level]), np.zeros(1), [noise - noise.mean()], has_worst=has_worst)
 
 
 def published_world(setting: str) -> World:
@@ -73,51 +84,39 @@ def published_world(setting: str) -> World:
     )
 
 
-def simulated(
-    leads: Sequence[float], world: World, criteria: Criteria, rng: np.random.Generator
-) -> dict:
+def simulated(leads: Sequence[float], world: World, sizes: Sizes, rng: np.random.Generator) -> dict:
     """One study of candidates with these true leads."""
     truths = {"baseline": None, **{str(k): lead for k, lead in enumerate(leads)}}
-    drawn: dict[tuple[Stage, str], np.ndarray] = {}
+    drawn: dict[tuple[str, str], np.ndarray] = {}
 
-    def answer(request) -> pd.DataFrame:
-        strata = np.arange(request.count) % len(world.levels)
-        for name in request.names:
-            earlier = drawn.get((request.stage, name), [])
+    def ask(stage: str, names: Sequence[str], count: int) -> Runs:
+        strata = np.arange(count) % len(world.levels)
+        for name in names:
+            earlier = drawn.get((stage, name), [])
             later = world.digits(truths[name], strata[len(earlier) :], rng)
-            drawn[request.stage, name] = np.concatenate([earlier, later])
-        columns = [drawn[request.stage, name] for name in request.names]
-        return pd.DataFrame(np.column_stack(columns), strata, request.names)
+            drawn[stage, name] = np.concatenate([earlier, later])
+        return Runs(sizes.scale, {name: drawn[stage, name] for name in names}, strata)
 
-    def procedure():
-        winner = yield from race(list(truths)[1:], "baseline", criteria)
-        found = yield from confirm(winner, ["baseline"], criteria, lambda _: None)
-        return truths[winner], found["baseline"]
-
-    steps, digits = procedure(), None
-    try:
-        while True:
-            digits = answer(steps.send(digits))
-    except StopIteration as end:
-        truth, lead = end.value
+    winner = race(list(truths)[1:], "baseline", sizes, partial(ask, "choosing"))
+    lead = confirm(winner, ["baseline"], sizes, partial(ask, "confirming")).lead(winner, "baseline")
     return {
-        "truth": truth,
-        "covers": lead.low <= truth <= lead.high,
-        "verdict": criteria.verdict(lead.low, lead.high),
-        "half": lead.half,
-        "problems": lead.count,
+        "truth": truths[winner],
+        "covers": lead.low <= truths[winner] <= lead.high,
+        "verdict": lead.verdict,
+        "half": lead.high - lead.gap.value,
+        "problems": lead.gap.count,
         "fits": sum(map(len, drawn.values())),
     }
 
 
-def rates(label: str, world: World, criteria: Criteria) -> dict:
+def rates(label: str, world: World, sizes: Sizes) -> dict:
     rng = np.random.default_rng(0)
 
     def studies(
         leads: list[float], failure_rate: float = 0.0, count: int = STUDIES
     ) -> pd.DataFrame:
         failing = replace(world, failure_rate=failure_rate)
-        return pd.DataFrame(simulated(leads, failing, criteria, rng) for _ in range(count))
+        return pd.DataFrame(simulated(leads, failing, sizes, rng) for _ in range(count))
 
     # A race takes ten times as long to simulate, so there are fewer of those.
     ahead, equal = studies([0.1]), studies([0.0] * 20, count=STUDIES // 2)
@@ -138,10 +137,17 @@ def rates(label: str, world: World, criteria: Criteria) -> dict:
     }
 
 
+def sizes_of(setting: mw.Setting, cap: int | None = None) -> Sizes:
+    return Sizes.of(setting.scale, setting.problems, cap)
+
+
 if __name__ == "__main__":
-    by_setting = {name: Criteria.of(Catalogue().settings.find(name)) for name in NOISES}
-    lines = [rates(name, published_world(name), criteria) for name, criteria in by_setting.items()]
-    lines.append(rates("normal noise of 0.1", plain_world(), by_setting["wide"]))
-    table = pd.DataFrame(lines).round(2)
+    settings = Catalogue().settings.items
+    cases = {name: (published_world(name), sizes_of(settings[name])) for name in NOISES}
+    cases["wide, on 12 problems"] = published_world("wide"), sizes_of(settings["wide"], cap=12)
+    own = mw.Setting("own", print, better="higher", worst=0, precision=0.05)
+    cases["a function with a worst"] = plain_world(), sizes_of(own)
+    cases["one with none"] = plain_world(has_worst=False), sizes_of(replace(own, worst=None))
+    table = pd.DataFrame([rates(label, *case) for label, case in cases.items()]).round(2)
     table.to_csv(ROOT / "results/validation/simulation.csv", index=False)
     print(table.to_string())

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
-from minwidth.scoring.arena import Arena
+from minwidth.scoring.contestants import arena_of
 
 #: Mean accuracy in % of 23 runs of SqueezeNet on CIFAR-10, from the README of Diganta Misra's
 #: repository digantamisra98/Mish. Its PReLU learns, and its CELU is ELU, so both are left out.
@@ -63,7 +63,7 @@ def predictions(workers: int | None) -> pd.DataFrame:
     named = {name: own.get(name) or catalogue.activations.or_gate(name) for name in CIFAR | T5_LOSS}
     table = {}
     for setting in catalogue.settings.bundled():
-        takes_gates = Arena(catalogue, setting).takes_gates
+        takes_gates = arena_of(catalogue, setting).takes_gates
         board = mw.score(
             [each for each in named.values() if takes_gates or not each.gate],
             setting=setting,

@@ -3,8 +3,11 @@
 import os
 import signal
 import sys
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
+import loky
 import numpy as np
 import torch
 
@@ -74,8 +77,13 @@ def plugin_text(**functions):
     )
 
 
-def as_a_command(arguments, log):
-    """Run minwidth in this process as a shell would: in its own session, listening to Ctrl-C."""
+def as_a_command(arguments, log, forked_workers=False):
+    """Run minwidth in this process as a shell would: in its own session, listening to Ctrl-C.
+
+    Workers that are forked need not import torch again.
+    """
+    if forked_workers:
+        loky.ProcessPoolExecutor = partial(loky.ProcessPoolExecutor, context=get_context("fork"))
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), sys.stderr.fileno())

@@ -11,8 +11,7 @@ from numpy.random import Generator
 import minwidth as mw
 from minwidth_activations.arrays import Array
 
-#: Both sets hold the same problems. In the second, the shapes turn with the families.
-FIRST_SET, PROBLEM_SET = "standard-1", "standard-2"
+PROBLEM_SET = "standard-2"
 _SOURCE = (
     "random functions on the unit cube after Genz (1984), with 1 to 3 inputs and 1 or 2 outputs"
 )
@@ -72,8 +71,6 @@ def discontinuous(rng: Generator, d_in: int) -> Scalar:
 def minwidth_problems() -> list[mw.ProblemFamily]:
     draws = smooth, peaked, oscillating, kinked, discontinuous
     return [
-        mw.ProblemFamily(
-            draw.__name__, draw, problem_set=FIRST_SET, mixed_set=PROBLEM_SET, source=_SOURCE
-        )
+        mw.ProblemFamily(draw.__name__, draw, mixed_set=PROBLEM_SET, source=_SOURCE)
         for draw in draws
     ]

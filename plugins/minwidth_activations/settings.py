@@ -90,6 +90,7 @@ def _classifier(name: str, count: int, precision: float, **options: Any) -> mw.S
         margin=2 * precision,
         rounding=0.001,
         decimals=3,
+        version=2,
     )
 
 
@@ -102,7 +103,7 @@ def minwidth_settings() -> list[mw.Setting]:
         _classifier(
             "residual", 30, 0.02, network="residual", depth=2, learning_rates=0.005, start_scale=2.5
         ),
-        mw.Setting("narrow", "score", short, functions, problems=300, description=_narrow),
+        mw.Setting("narrow", "fitted", short, functions, problems=300, description=_narrow),
         _tuned(
             "wide",
             functions,

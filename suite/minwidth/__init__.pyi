@@ -39,6 +39,7 @@ from .report.tables.rendering import render as render
 from .report.tables.scores import methods_paragraph as methods_paragraph
 from .runner.building import fit as fit
 from .runner.checkup import check as check
+from .runner.execution import Running as Running
 from .runner.results.history import load_history as load_history
 from .runner.results.store import load_results as load_results
 from .runner.run import run as run

@@ -1,6 +1,5 @@
 import subprocess
 
-import numpy as np
 import pytest
 
 import minwidth as mw
@@ -34,31 +33,13 @@ def test_a_name_from_two_sources_cannot_be_run(write):
         mw.run("gelu", "runge", plugins=write("mine.py", plugin_text(gelu="z.relu()")))
 
 
-def test_a_plugins_setting_replaces_a_bundled_one_of_its_name(cli, write):
-    own = "mw.Setting('classify', 'fitted', {'depth': 1, 'budget': 5}, problems=2)"
+def test_a_setting_may_not_take_a_bundled_name(cli, write):
+    own = "mw.Setting('classify', 'fitted')"
     write(
         "mine.py", f"import minwidth as mw\n@mw.hookimpl\ndef minwidth_settings(): return [{own}]"
     )
     status, _, log = cli("score", "relu", "--setting=classify", "--plugin=mine.py")
-    assert status == 0 and "'classify' of file mine.py replaces the bundled one" in log
-    assert set(mw.load_results("results/local")["method"]) == {"fitted"}
-
-
-@pytest.mark.parametrize(("name", "setting"), [("patterns", "classify"), ("smooth", "narrow")])
-def test_a_plugins_family_takes_a_bundled_name_and_leaves_its_set_whole(write, name, setting):
-    def scored(**options):
-        return mw.score("relu", problems=2, budget=2, **options)
-
-    own = f"mw.ProblemFamily({name!r}, lambda rng, d_in: lambda x: x[:, 0], shapes=[(1, 1)])"
-    text = f"import minwidth as mw\n@mw.hookimpl\ndef minwidth_problems(): return [{own}]"
-    plugins = write("mine.py", text)
-    with pytest.warns(mw.MinwidthWarning, match=f"'{name}' of file .*mine.py replaces"):
-        assert mw.targets(plugins)[f"{name}-0-0"](np.array([[0.25]])).item() == 0.25
-        assert scored(families=name, plugins=plugins).attrs["families"] == [name]
-        beside = scored(setting=setting, plugins=plugins)
-    alone = scored(setting=setting)
-    assert beside.attrs["problems_digest"] == alone.attrs["problems_digest"]
-    assert beside["digits"].tolist() == alone["digits"].tolist()
+    assert status == 2 and "rename the second" in log
 
 
 def test_distributions_may_fail_or_share_an_entry_point_name(write, tmp_path, monkeypatch):

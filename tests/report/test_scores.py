@@ -25,7 +25,7 @@ def test_the_figure_of_scores_draws_the_table(board):
     ax = Figure().subplots()
     figure = mw.plot.scores(board, ax=ax)
     ends = [segment[:, 0] for segment in ax.collections[0].get_segments()]
-    np.testing.assert_allclose(ends, board[["delta_low", "delta_high"]])
+    np.testing.assert_allclose(ends, board[["delta_low", "delta_high"]].to_numpy())
     np.testing.assert_allclose(ax.collections[1].get_offsets()[:, 0], board["delta"])
     figure.savefig(pdf := io.BytesIO(), format="pdf")
     assert figure is ax.figure and b"/Subtype /Image" not in pdf.getvalue()

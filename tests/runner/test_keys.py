@@ -1,62 +1,153 @@
+"""What redoes a row, and what does not."""
+
 import importlib
-import shutil
+import json
 import sys
 
+import pandas as pd
 import pytest
+import torch
 
 import minwidth as mw
 from minwidth.methods.builtin import minwidth_methods
+from minwidth.problem import fingerprint as fingerprints
+from minwidth.problem.fingerprint import fingerprint
 from minwidth.runner import keys
 from support import ROOT
 
-METHODS = {method.name: method for method in minwidth_methods()}
+#: For each bundled method: its version, a small case, and that case's error under that version.
+PINNED = {
+    "constructed": (1, {}, 0.08088847),
+    "fitted": (1, {"depth": 2, "budget": 8}, 0.6909833),
+    "shallow": (1, {}, 0.08072916),
+    "trained": (
+        1,
+        {"depth": 2, "width": 3, "budget": 20, "inits": "he", "learning_rates": 0.02},
+        0.8501159,
+    ),
+    "unbounded": (1, {}, 0.08584232),
+}
 
 
-@pytest.fixture
-def changed(tmp_path, monkeypatch):
-    """The methods whose digests differ after an edit to a copy of the source."""
-
-    def digests():
-        keys._core_digest.cache_clear()
-        keys._releases.cache_clear()
-        return {name: keys.method_digest(method) for name, method in METHODS.items()}
-
-    shutil.copytree(ROOT / "suite/minwidth", tmp_path / "minwidth")
-    copy = importlib.machinery.PathFinder.find_spec("minwidth", [str(tmp_path)])
-    monkeypatch.setattr(sys.modules["minwidth"], "__spec__", copy)
-    before = digests()
-    yield lambda: {name for name, digest in digests().items() if digest != before[name]}
-    keys._core_digest.cache_clear()
-    keys._releases.cache_clear()
+@pytest.mark.parametrize("method", minwidth_methods(), ids=lambda method: method.name)
+def test_a_method_whose_rows_move_has_a_new_version(method):
+    """If this fails, raise the method's `version`, pin its new error, and publish again."""
+    version, options, error = PINNED[method.name]
+    name = "relu" if method.name == "unbounded" else "gelu"
+    row = mw.run(name, "runge", 0.1, methods=method, options={method.name: options}, seeds=0)
+    assert (method.version, row["error"].item()) == (version, pytest.approx(error, rel=1e-5))
 
 
-def append(file, text="EDITED = 1"):
-    file.write_text(f"{file.read_text(encoding='utf-8')}\n{text}\n", encoding="utf-8")
+def test_a_bundled_methods_version_and_a_librarys_release_redo_its_rows(tmp_path, monkeypatch):
+    def row():
+        return mw.run("relu", "runge", 0.2, out=tmp_path).iloc[0]
+
+    first, method = row(), type(minwidth_methods()[0])
+    monkeypatch.setattr(method, "estimate", None)  # its code does not count
+    assert row()["time"] == first["time"]
+    monkeypatch.setattr(keys, "_releases", lambda: ["99"])
+    upgraded = row()
+    assert upgraded["time"] > first["time"] and upgraded["method_digest"] == first["method_digest"]
+    monkeypatch.setattr(method, "version", 99)
+    assert row()["method_digest"] != first["method_digest"]
 
 
-def test_an_edit_redoes_the_methods_that_rest_on_it(changed, tmp_path):
-    core = tmp_path / "minwidth"
-    for file in [*core.glob("report/**/*.py"), *core.glob("cli/*.py")]:
-        append(file)
-    append(core / "paper/construction/level.py", "# a remark")
-    fit = core / "methods/fitted/method.py"
-    text = fit.read_text(encoding="utf-8")
-    assert "Example:" in text
-    fit.write_text(text.replace("Example:", "Examples:"), encoding="utf-8")
-    assert changed() == set()
-    append(core / "methods/trained/descent.py")
-    assert changed() == {"trained"}
-    append(core / "network/measurement/sample.py")
-    assert changed() == set(METHODS)
+@pytest.mark.parametrize("setting", ["classify", "residual", "narrow", "wide", "signals"])
+def test_a_users_rows_pool_with_the_published_ones(setting, tmp_path):
+    own = mw.Activation("own", torch.nn.functional.gelu)
+    mw.score(own, own, setting=setting, problems=2, out=tmp_path)
+    published = mw.load_results(ROOT / "results/leaderboard" / setting)
+    both = pd.concat([published.query("activation in ['gelu', 'relu']"), mw.load_results(tmp_path)])
+    row = mw.scoreboard(both).loc["own"]
+    assert row["problems"] == 2 and abs(row["delta"]) < 0.1
 
 
-@pytest.mark.parametrize("library", ["scipy", "numba"])
-def test_a_new_release_of_a_library_redoes_all(changed, monkeypatch, library):
-    version = keys.metadata.version
-    monkeypatch.setattr(
-        keys.metadata, "version", lambda name: version(name) * (1 + (name == library))
-    )
-    assert changed() == set(METHODS)
+MODEL = """
+import functools, pathlib, torch
+RATE, CONFIG, UNUSED = 1, {"scale": 2}, 3
+calls = []
+class Net(torch.nn.Module):
+    def __init__(self):
+        "Words."
+        super().__init__()
+        self.shift = 4
+    @property
+    def twice(self):
+        return 2 * self.shift
+@functools.cache
+def data():
+    return torch.full((1,), 5.0)
+@torch.no_grad()
+def measure(x, *, power=6):
+    return (x**power).sum(dim=0)
+def other():
+    return 7
+def train(activation, seed):
+    calls.append(seed)
+    with open("log.txt", "a") as log:
+        print(seed, file=log)
+    extra = float(pathlib.Path("data.txt").read_text())
+    value = measure(activation.layer()(data()))
+    return seed + RATE * CONFIG["scale"] * Net().twice * value + extra
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_redone"),
+    [
+        ("1, {", "9, {", True),
+        ('": 2', '": 9', True),
+        ("= 4", "= 9", True),
+        ("2 * self", "9 * self", True),
+        ("5.0", "9.0", True),
+        ("power=6", "power=9", True),
+        ("dim=0", "axis=0", True),
+        ("}, 3", "}, 9", False),
+        ("return 7", "return 9", False),
+        ('"Words."', '"Other words."', False),
+        ("calls = []", "# A remark.\n\ncalls = []", False),
+    ],
+)
+def test_an_edit_redoes_a_run_if_the_run_rests_on_it(
+    write, tmp_path, monkeypatch, old, new, is_redone
+):
+    monkeypatch.chdir(tmp_path)
+    write("data.txt", "1")
+    for text in (MODEL, MODEL.replace(old, new)):
+        write("model.py", text)
+        mw.score("gelu", setting="model.py:train", problems=2, out="runs")
+    assert len((tmp_path / "log.txt").read_text().split()) == (4 if is_redone else 2)
+
+
+def test_a_log_in_memory_redoes_nothing_and_a_data_file_does(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("data.txt", "1")
+    exec(MODEL, model := {"__name__": "notebook"})
+
+    def scored(name):
+        return mw.score(name, setting=model["train"], problems=2, out="runs")["loss"]["gelu"]
+
+    first = scored("relu")
+    assert scored("relu") == first and len(model["calls"]) == 4
+    assert list(json.loads(mw.load_results("runs")["files_read"][0])) == ["data.txt"]
+    write("data.txt", "1001")
+    assert scored("gelu") == pytest.approx(first + 1000)
+    with pytest.raises(mw.InputError, match=r"different versions of data\.txt"):
+        mw.scoreboard(mw.load_results("runs"))
+
+
+def test_a_library_counts_by_its_release_and_is_not_entered(write, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "libraries")
+    write("libraries/big_library.py", "class Model:\n    size = 1")
+    write("libraries/big-1.dist-info/RECORD", "big_library.py,sha256=0,1")
+    write("libraries/big-1.dist-info/METADATA", "Name: big\nVersion: 1")
+    kind = importlib.import_module("big_library").Model
+    before = fingerprint(lambda: kind())
+    kind.size = 2
+    assert fingerprint(lambda: kind()) == before
+    write("libraries/big-1.dist-info/METADATA", "Name: big\nVersion: 2")
+    fingerprints._release_of_package.cache_clear()
+    assert fingerprint(lambda: kind()) != before
 
 
 HELPED = """
@@ -106,14 +197,9 @@ def test_editing_a_helper_of_a_helper_redoes_the_case(write, tmp_path, monkeypat
     assert rows[2]["error"] == pytest.approx(100 * 12**0.5 * ("method" in parts), 1e-3, 1e-6)
 
 
-def test_a_changed_surrogate_gradient_changes_the_digest():
-    slopes = [1.0]  # a list is left out of a function's outline, so only the probe can tell
-
-    def step(z):
-        return z.sign() + slopes[0] * (z - z.detach())
-
-    activation = mw.Activation("step", step, surrogate=True)
-    before = keys.activation_digest(activation)
-    assert keys.activation_digest(activation) == before
+def test_a_changed_backward_pass_redoes_the_rows(tmp_path):
+    slopes = [1.0]
+    step = mw.Activation("step", lambda z: z.relu() + slopes[0] * (z - z.detach()), surrogate=True)
+    first = mw.run(step, "runge", 0.2, out=tmp_path)["key"].item()
     slopes[0] = 2.0
-    assert keys.activation_digest(activation) != before
+    assert mw.run(step, "runge", 0.2, out=tmp_path)["key"].item() != first

@@ -1,9 +1,7 @@
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from types import SimpleNamespace
 
 import dask
 import pandas as pd
@@ -12,7 +10,7 @@ import torch
 from distributed import LocalCluster
 
 import minwidth as mw
-from minwidth.runner import cluster, workers
+from minwidth.runner import cluster, sending, workers
 from support import UNSTABLE, plugin_text
 
 
@@ -37,20 +35,24 @@ def test_workers_and_executors_give_the_serial_rows():
 
 @pytest.mark.usefixtures("quick_workers")
 def test_a_plugin_that_raises_hangs_or_dies_costs_its_own_rows(write, tmp_path, monkeypatch):
-    """The clock jumps by a day once the plugin hangs, so the test need not wait for the limit."""
+    """The wait ends once the plugin hangs, so the test need not last as long as the limit."""
     hanging = tmp_path / "hanging"
-    hangs = f"open({str(hanging)!r}, 'w') and time.sleep(600)"
+    hangs = f"open({str(hanging)!r}, 'wb', 0).write(b'%d' % os.getpid()) and time.sleep(600)"
     plugin = write("bad.py", plugin_text(hangs=hangs, raises="1 / 0", dies="os._exit(1)"))
-    clock = SimpleNamespace(skipped=0, monotonic=lambda: time.monotonic() + clock.skipped)
 
-    def wait_briefly(futures, _, until):
-        """The clock jumps only when the other worker has done all the other cases, and is gone."""
-        if hanging.exists() and len(futures) == 1:
-            clock.skipped = 86_400
-        return wait(futures, 0.05, until)
+    def wait_unless_it_hangs(futures, _):
+        while not (found := wait(futures, 0.05)).done:
+            if hanging.exists() and int(hanging.read_text() or 0) in futures[0].pids():
+                break
+        return found
 
-    monkeypatch.setattr(workers, "time", clock)
-    monkeypatch.setattr(workers, "wait", wait_briefly)
+    def submit(pool, *arguments):
+        future = sending.submit(pool, *arguments)
+        future.pids = lambda: list(pool._processes)
+        return future
+
+    monkeypatch.setattr(workers, "submit", submit)
+    monkeypatch.setattr(workers, "wait", wait_unless_it_hangs)
     names = ["hangs", "raises", "dies", "relu"]
     table = mw.run(names, "runge", 0.1, plugins=plugin, workers=2, timeout=500)
     assert table["status"].tolist() == ["timeout", "failed", "failed", "ok"]
@@ -112,7 +114,7 @@ def test_a_worker_that_loky_replaces_keeps_its_guards(monkeypatch):
     monkeypatch.setattr(
         workers.loky, "ProcessPoolExecutor", lambda **own: given.update(own) or ThreadPoolExecutor()
     )
-    workers._Worker.start().pool.shutdown()
+    workers._Worker("cpu", 1, None)._started().shutdown()
     assert given["initializer"] is workers._settle_in
 
 
@@ -143,11 +145,11 @@ def test_a_cluster_that_loses_its_only_worker_ends_with_an_error(monkeypatch):
     }
     with LocalCluster(n_workers=1, **options) as local:
 
-        def watch_then_lose(executor):
-            check = cluster.watchdog(executor)
+        def watch_then_lose(client, watchdog=cluster.watchdog):
+            check = watchdog(client)
             local.sync(local.workers[0].close)
             return check
 
-        monkeypatch.setattr(workers, "watchdog", watch_then_lose)
+        monkeypatch.setattr(cluster, "watchdog", watch_then_lose)
         with pytest.raises(mw.MinwidthError, match="has had no worker"):
             mw.run("relu", "runge", 0.2, scheduler=local.scheduler_address)

@@ -38,7 +38,7 @@ def lost(rows, name, status):
 def test_one_fit_that_did_not_run_leaves_no_verdict(rows, status):
     board = mw.scoreboard(lost(rows, "relu", status))
     assert board.loc["relu", ["verdict", "failed", "reason"]].tolist() == ["none", 1, "why"]
-    assert board.loc["relu", ["digits", "delta", "smooth"]].isna().all()
+    assert board.loc["relu", ["digits", "delta", "smooth", "wins"]].isna().all()
     assert "nan" not in mw.render(board) and board.index[-1] == "relu"
     with pytest.raises(mw.InputError, match=r"baseline 'gelu' has no result on 1 .*why"):
         mw.scoreboard(lost(rows, "gelu", status))
@@ -49,7 +49,7 @@ def test_a_fit_that_diverges_counts_as_no_digits(rows):
     wanted = rows["digits"][own[1:]].sum() / 12
     rows.loc[own[0], ["status", "error", "digits"]] = "missed", np.inf, 0
     found = mw.scoreboard(rows).loc["relu"]
-    assert (found["digits"], found["failed"]) == (pytest.approx(wanted), 1)
+    assert found[["digits", "failed", "diverged"]].tolist() == [pytest.approx(wanted), 1, 1]
 
 
 def test_the_command_fails_without_a_verdict(cli, write):
@@ -74,7 +74,7 @@ def test_each_activation_keeps_the_problems_that_it_shares_with_the_baseline(row
     assert board["delta"].to_dict() == pytest.approx(
         digits.sub(digits["gelu"], axis=0).mean().to_dict()
     )
-    assert "problems" in mw.render(board)
+    assert " of 4 " in mw.render(board)
     assert set(mw.scoreboard(rows, "silu")["problems"]) == {4}
 
 
@@ -120,9 +120,9 @@ def test_no_family_slips_into_the_standard_set(write):
     plugin = write(
         "slip.py",
         "import minwidth as mw\n@mw.hookimpl\ndef minwidth_problems():\n"
-        "    return [mw.ProblemFamily('easy', lambda r, d: sum, problem_set='standard-1')]",
+        "    return [mw.ProblemFamily('easy', lambda r, d: sum, problem_set='standard-2')]",
     )
     assert "easy" not in mw.score("gelu", problems=6, plugins=plugin).attrs["families"]
-    for family in ("easy", planes("standard-1"), planes(problem_set="standard-1")):
-        with pytest.raises(mw.InputError, match="no part of the set 'standard-1'"):
+    for family in ("easy", planes("standard-2"), planes(problem_set="standard-2")):
+        with pytest.raises(mw.InputError, match="no part of the set 'standard-2'"):
             mw.score("gelu", families=family, problems=2, plugins=plugin)

@@ -8,8 +8,9 @@ import minwidth as mw
 from minwidth.methods.fitted import method
 from minwidth.methods.fitted.units import Units
 from minwidth.network.measurement.quick import QuickMeter
+from minwidth.plugins.setting import Scale
 from minwidth.scoring import standings
-from minwidth.scoring.verdicts import verdicts
+from minwidth.scoring.leads import Runs
 from support import BUNDLED, plugin_text
 
 
@@ -21,7 +22,7 @@ def rescaled(sigma, rng):
 @pytest.mark.parametrize("name", ["gelu", "sin", "relu"])
 def test_a_rescaled_copy_ties(name):
     board = mw.score(rescaled(BUNDLED[name], np.random.default_rng(0)), name, problems=20)
-    assert board.loc["copy", "verdict"] == "tie" and abs(board.loc["copy", "delta"]) < 0.05
+    assert board.loc["copy", "verdict"] == "equivalent" and abs(board.loc["copy", "delta"]) < 0.05
 
 
 def test_the_table_follows_from_the_stored_rows(tmp_path):
@@ -38,7 +39,7 @@ def test_the_table_follows_from_the_stored_rows(tmp_path):
     )
     low, _ = stats.ttest_1samp(digits["relu"], 0).confidence_interval(0.95)
     assert board.loc["relu", "low"] == pytest.approx(low - 0.01)
-    assert board["verdict"].tolist() == ["tie", "worse", "none"]
+    assert board["verdict"].fillna("").tolist() == ["", "worse", "none"]
     assert board["leading"].tolist() == [True, False, False]
     assert board.loc["gelu", "kinked"] == pytest.approx(digits["gelu"].filter(like="kinked").mean())
     assert mw.scoreboard(rows, "relu").loc["gelu", "verdict"] == "better"
@@ -65,13 +66,19 @@ def test_digits_come_from_points_that_the_fit_never_saw(monkeypatch):
 
 
 def test_stratified_intervals_hold_their_level():
-    rng, strata = np.random.default_rng(0), pd.Series(np.arange(60) % 5)
-    boards = [
-        verdicts(pd.DataFrame({"a": 0.0, "b": rng.normal(strata - 2, 1)}), "a", strata).loc["b"]
-        for _ in range(300)
-    ]
-    assert np.mean([each["delta_se"] for each in boards]) == pytest.approx(60**-0.5, rel=0.03)
-    assert np.mean([each["verdict"] != "tie" for each in boards]) <= 0.06
+    rng, strata = np.random.default_rng(0), np.arange(60) % 5
+    merits = ({"a": np.zeros(60), "b": rng.normal(strata - 2, 1)} for _ in range(1000))
+    leads = [Runs(Scale(worst=None, rounding=0), each, strata).lead("b", "a") for each in merits]
+    assert np.mean([each.gap.se for each in leads]) == pytest.approx(60**-0.5, rel=0.03)
+    assert 0.03 < np.mean([each.verdict != "undecided" for each in leads]) < 0.065
+
+
+def test_a_table_on_which_nothing_learns_has_no_verdict():
+    rng = np.random.default_rng(0)
+    noise = mw.Target.from_data("noise", rng.random((120, 4)), rng.normal(size=120))
+    row = mw.score("sin", targets=noise, problems=6).loc["sin"]
+    assert row["verdict"] == "none" and "neither side learnt anything" in row["reason"]
+    assert pd.isna(row["delta_low"])
 
 
 def test_rows_are_reused_and_other_settings_never_pooled(tmp_path, monkeypatch):

@@ -10,9 +10,9 @@ from scipy import stats
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.report.tables.scores import conclusion
-from minwidth.scoring.arena import Arena
+from minwidth.scoring.of_method import MethodArena
 from minwidth_activations import signals
-from support import BUNDLED
+from support import BUNDLED, ROOT
 
 SETTINGS = ["classify", "residual", "narrow", "wide", "signals"]
 SMALL = {"problems": 9, "budget": 12, "depth": 1}
@@ -76,9 +76,19 @@ def test_signals_have_an_interval_over_their_recordings(scored):
     leads = (digits["tanh"] - digits["gelu"]).groupby("problem_origin").mean()
     low, high = stats.ttest_1samp(leads.astype(float), 0).confidence_interval()
     found = table.loc[("signals", "tanh"), ["origins_low", "origins_high"]].tolist()
-    assert found == pytest.approx([low - 0.01, high + 0.01]) and len(leads) > 3
-    assert f"others like them the interval is {low - 0.01:+z.2f}" in conclusion(table)
+    own = table.loc[("signals", "tanh")]
+    wanted = [min(low - 0.01, own["delta_low"]), max(high + 0.01, own["delta_high"])]
+    assert found == pytest.approx(wanted) and len(leads) > 3
+    assert f"interval over recordings {wanted[0]:+z.2f}" in conclusion(table)
     assert table["origins_low"].drop("signals").isna().all()
+
+
+def test_the_verdict_in_signals_follows_the_interval_over_recordings():
+    rows = mw.load_results(ROOT / "results/leaderboard/signals")
+    board = mw.scoreboard(rows.query("activation in ['gelu', 'tanh', 'sin']")).drop("gelu")
+    assert (board["delta_low"] > 0).all()
+    assert board["verdict"].to_dict() == {"sin": "better", "tanh": "undecided"}
+    assert board["origins_low"].gt(0).to_dict() == {"sin": True, "tanh": False}
 
 
 def test_the_photograph_is_pinned_by_its_pixels():
@@ -87,8 +97,8 @@ def test_the_photograph_is_pinned_by_its_pixels():
 
 
 def cases(count, **given):
-    arena = Arena(CATALOGUE, CATALOGUE.settings.find("narrow"), **given)
-    jobs = arena.jobs([BUNDLED["gelu"]], range(count))
+    arena = MethodArena(CATALOGUE, CATALOGUE.settings.find("narrow"), **given)
+    jobs = [work for work, _ in arena.batches(BUNDLED["gelu"], count)]
     return [(c.target.name, c.seed, c.target.d_in, c.target.d_out) for j in jobs for c in j.cases]
 
 
@@ -98,13 +108,6 @@ def test_any_first_problems_are_even_over_families_and_shapes():
         first = pd.DataFrame(problems[:count], columns=["name", "seed", "d_in", "d_out"])
         for kinds in (first["name"].str.split("-").str[0], 10 * first["d_in"] + first["d_out"]):
             assert kinds.value_counts().max() == -(-count // 5)
-
-
-def test_the_first_set_keeps_its_order_and_both_hold_the_same_problems():
-    first = cases(50, families="standard-1")
-    assert first[:7:6] == [("smooth-0-0", 0, 1, 1), ("peaked-0-1", 6, 2, 1)]
-    assert [seed for _, seed, *_ in first] == list(range(50))
-    assert sorted(first) == sorted(cases(50))
 
 
 def test_a_problems_name_is_a_target():
@@ -126,6 +129,6 @@ def test_a_problems_name_is_a_target():
     ],
 )
 def test_the_grids_are_those_that_were_checked(setting, standardise, rates, gains):
-    arena = Arena(CATALOGUE, CATALOGUE.settings.find(setting), standardise=standardise)
-    options = next(arena.jobs([BUNDLED["gelu"]], range(1))).cases[0].options
+    arena = MethodArena(CATALOGUE, CATALOGUE.settings.find(setting), standardise=standardise)
+    options = next(arena.batches(BUNDLED["gelu"], 1))[0].cases[0].options
     assert (options["learning_rates"], options["gains"]) == (rates, gains)

@@ -9,12 +9,15 @@ import pytest
 from scipy import stats
 
 import minwidth as mw
-from minwidth.studies.criteria import Criteria
-from minwidth.studies.procedure import mean_of
+from minwidth.plugins.setting import Scale
+from minwidth.scoring.intervals import stratified_mean
+from minwidth.scoring.leads import Runs
+from minwidth.studies.procedure import Sizes
 from support import ROOT
 
 SCRIPT = runpy.run_path(str(ROOT / "scripts/simulation.py"))
-CRITERIA = Criteria(precision=0.05, margin=0.1, compared=1, pilot=25, cap=10_000)
+SCALE = Scale(precision=0.05, margin=0.1)
+SIZES = Sizes(SCALE, pilot=25, cap=10_000)
 SKEWED = np.random.default_rng(0).gamma(4, size=1000)
 SKEWED = 0.2 * (SKEWED - SKEWED.mean()) / SKEWED.std()
 
@@ -24,9 +27,9 @@ def world(level=0.3, offsets=(0.0,), noise=SKEWED, failure_rate=0.0):
     return SCRIPT["World"](np.full(count, level), np.array(offsets), [noise] * count, failure_rate)
 
 
-def studies(count, leads, where=None, criteria=CRITERIA):
+def studies(count, leads, where=None, sizes=SIZES):
     rng = np.random.default_rng(0)
-    found = (SCRIPT["simulated"](leads, where or world(), criteria, rng) for _ in range(count))
+    found = (SCRIPT["simulated"](leads, where or world(), sizes, rng) for _ in range(count))
     return pd.DataFrame(found)
 
 
@@ -42,22 +45,23 @@ def test_intervals_reach_the_precision_and_cover_the_truth_whatever_lies_between
 def test_failures_too_rare_for_the_pilot_leave_the_coverage_alone(deviation, failure_rate):
     rare = world(2.0, noise=SKEWED * deviation / 0.2, failure_rate=failure_rate)
     found = studies(150, [0.0], rare)
-    assert found["covers"].mean() >= 0.94 and found["half"].max() <= 0.05
+    assert found["covers"].mean() >= 0.94 and found["half"].max() <= 0.05 + 1e-12
 
 
 def test_with_no_scatter_the_rule_of_three_sets_the_problems_and_the_interval():
     steady = world(2.0, noise=np.zeros(1))
-    free, capped = (studies(1, [0.51], steady, replace(CRITERIA, cap=n)).iloc[0] for n in (999, 30))
+    free, capped = (studies(1, [0.51], steady, replace(SIZES, cap=n)).iloc[0] for n in (999, 30))
     assert (free["problems"], free["half"]) == (166, pytest.approx(3.3 * 2.51 / 166))
-    assert (capped["problems"], capped["half"]) == (30, pytest.approx(3.3 * 2.51 / 30))
+    assert (capped["problems"], capped["half"]) == (30, pytest.approx(0.05))
+    assert capped["verdict"] == "better"
 
 
 def test_two_strata_give_welchs_interval():
     rng = np.random.default_rng(0)
     one, other = rng.normal(5, 1, 4), rng.normal(0, 3, 4)
-    mean = mean_of(pd.Series([*one, *other], [0] * 4 + [1] * 4))
+    mean = stratified_mean(np.append(one, other), np.arange(8) // 4)
     low, high = stats.ttest_ind(one / 2, -other / 2, equal_var=False).confidence_interval()
-    half = mean.half_width(rounding=0)
+    half = mean.half_width()
     assert (mean.value - half, mean.value + half) == pytest.approx((low, high))
 
 
@@ -73,16 +77,17 @@ def test_the_race_finds_a_candidate_that_stands_out():
 
 
 def test_the_cap_ends_a_study_short_of_its_precision():
-    found = studies(1, [0.0], criteria=Criteria(0.02, 0.01, 1, 25, 40)).iloc[0]
+    found = studies(1, [0.0], sizes=Sizes(Scale(precision=0.02, margin=0.01), 25, 40)).iloc[0]
     assert found["problems"] == 40 and found["half"] > 0.02 and found["verdict"] == "undecided"
 
 
-def test_criteria_take_their_numbers_from_the_setting_unless_told():
-    fine = mw.Setting("fine", "trained", problems=90, precision=0.004, margin=0.02, rounding=0.001)
-    assert Criteria.of(fine) == Criteria(0.004, 0.02, 1, 30, 540, 0.001)
-    assert Criteria.of(fine, 2, 0.01, 0.3, 20) == Criteria(0.01, 0.3, 2, 20, 20, 0.001)
-    with pytest.raises(mw.InputError, match=r"'fine' allows 0.001 digit .* at least 0.002"):
-        Criteria.of(fine, precision=0.0015)
+def test_sizes_follow_from_the_setting_unless_told():
+    assert Sizes.of(SCALE, 90) == Sizes(SCALE, 30, 540)
+    assert Sizes.of(SCALE, 90, cap=20) == Sizes(SCALE, 20, 20)
+    assert Sizes.of(SCALE, 8) == Sizes(SCALE, 8, 48)
+    assert Sizes.of(Scale(), 8) == Sizes(Scale(), 8, 8)
+    with pytest.raises(mw.InputError, match=r"'narrow': precision must be at least twice"):
+        mw.study("relu", settings="narrow", precision=0.015)
 
 
 @pytest.mark.parametrize(
@@ -95,4 +100,7 @@ def test_criteria_take_their_numbers_from_the_setting_unless_told():
     ],
 )
 def test_verdicts(ends, verdict):
-    assert CRITERIA.verdict(*ends) == verdict
+    low, high = ends
+    merits = {"a": np.full(2, (low + high) / 2), "b": np.zeros(2)}
+    scale = Scale(worst=None, margin=0.1, rounding=(high - low) / 2)
+    assert Runs(scale, merits).lead("a", "b").verdict == verdict

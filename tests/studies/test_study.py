@@ -13,7 +13,7 @@ import torch
 from scipy import stats
 
 import minwidth as mw
-from minwidth.report.tables.boards import delta_cell
+from minwidth.report.tables.phrases import lead_cell
 from minwidth.report.tables.studies import study_sentences
 from minwidth.studies.folder import require_replaceable
 from support import ROOT, plugin_text
@@ -43,16 +43,10 @@ def test_the_winner_is_confirmed_on_fresh_problems_and_written_up(cli, write, tm
     sweep = write("sweep.py", plugin_text(line="z + 1e-3 * z.abs()", wave="z.sin()", bad="1 / 0"))
     arguments = "study", sweep, "--setting", "narrow", "--max-problems", 12, "-o", "paper"
     status, out, log = cli(*arguments, "--baseline", "relu", "--baseline", "abs")
-    assert status == 0 and "'bad' dropped out" in log and "its cap is 12 problems" in log
-    order = [
-        "narrow, first look",
-        "The whole study takes",
-        "narrow, choosing",
-        "narrow, confirming",
-    ]
-    assert sorted(order, key=log.index) == order
+    assert status == 0 and "'bad' dropped out" in log
+    assert log.index("narrow, choosing") < log.index("narrow, confirming")
     assert out.splitlines()[-1].startswith("narrow: wave is better than abs (+")
-    assert "12 capped" in (tmp_path / "paper/table.md").read_text()
+    assert "of 12 (capped)" in (tmp_path / "paper/table.md").read_text()
     assert r"\toprule" in (tmp_path / "paper/table.tex").read_text()
     assert "3 candidates first raced" in (tmp_path / "paper/methods.txt").read_text()
     assert b"/Type3" not in (tmp_path / "paper/figure.pdf").read_bytes()
@@ -63,7 +57,7 @@ def test_the_winner_is_confirmed_on_fresh_problems_and_written_up(cli, write, tm
     digits = confirmed.pivot(index="target", columns="activation", values="digits")
     assert set(digits) == {"relu", "abs", "wave"}
     low, high = stats.ttest_rel(digits["wave"], digits["abs"]).confidence_interval(1 - 0.05 / 2)
-    half = max((high - low) / 2 + 0.01, 3.3 * digits["wave"].mean() / 12)
+    half = (high - low) / 2 + 0.01
     ends = table.loc["abs", ["delta_low", "delta_high"]].tolist()
     assert ends == pytest.approx([(low + high) / 2 - half, (low + high) / 2 + half])
     assert table.loc["abs", "baseline_digits"] == pytest.approx(digits["abs"].mean())
@@ -161,16 +155,16 @@ def test_the_files_and_warnings_disclose_what_was_done(tuned):
     centres = pd.read_csv(folder / "sweep.csv")["centre"].tolist()
     assert centres == pytest.approx([-0.12, 7.76, -0.08], abs=0.01)
     text = (folder / "table.md").read_text()
-    assert f"{row['delta']:+.3f}" in text and f"{row['rate']:g}, {row['gain']:g}" in text
+    assert f"{row['delta']:+.3f}" in text and f"rate {row['rate']}, gain {row['gain']}" in text
     assert mw.render(pd.read_csv(folder / "study.csv"), format="markdown") in text
 
 
 def test_a_baseline_cannot_win_and_the_cost_is_the_winners_over_the_baselines(monkeypatch):
     def cost(winner, baseline, device):
         ratios = {baseline.name: 1.0, winner.name: len(winner.name) / len(baseline.name)}
-        return pd.DataFrame({"time_ratio": ratios, "reason": ""})
+        return pd.DataFrame({"time_ratio": ratios, "time_low": 1.5, "time_high": 3, "reason": ""})
 
-    monkeypatch.setattr("minwidth.studies.costs.cost", cost)
+    monkeypatch.setattr("minwidth.studies.study.cost", cost)
     line = mw.Activation("straight", lambda z: z)
     plain = replace(TINY, standardise=False)
     table, _ = studied(["gelu", line], "gelu", plain, max_problems=4)
@@ -178,7 +172,7 @@ def test_a_baseline_cannot_win_and_the_cost_is_the_winners_over_the_baselines(mo
     assert mw.render(table).endswith("No candidate was shown to beat gelu in tiny.")
     assert mw.render(table.assign(verdict="worse")).endswith("No candidate beat gelu in tiny.")
     assert "No candidate" not in mw.render(table.assign(verdict="better"))
-    assert study_sentences(table)[0].endswith("An element takes 2.0 times as long.")
+    assert study_sentences(table)[0].endswith("An element takes 2.0 [1.5, 3.0] times as long.")
     table, _ = studied("tanh", ["gelu", "tanh"], plain, max_problems=2)
     assert table["baseline"].tolist() == ["gelu"]
     with pytest.raises(mw.InputError, match="'gelu' is the baseline"):
@@ -187,10 +181,10 @@ def test_a_baseline_cannot_win_and_the_cost_is_the_winners_over_the_baselines(mo
 
 def test_each_setting_has_its_own_numbers_and_a_gate_only_those_that_take_it(monkeypatch, tmp_path):
     fine = replace(TINY, name="fine", precision=0.004, margin=0.008, rounding=0.001, decimals=3)
-    bundled = [TINY, mw.Setting("fits", "score"), fine]
+    bundled = [TINY, mw.Setting("fits", "fitted"), fine]
     monkeypatch.setattr("minwidth.plugins.catalogue.Shelf.bundled", lambda _: bundled)
     table, warned = studied("swiglu", max_problems=3)
-    assert "leaves out the settings that take no gates: fits" in warned
+    assert "the settings that take no gates are left out: fits" in warned
     assert table[["precision", "margin"]].to_numpy().tolist() == [[0.05, 0.1], [0.004, 0.008]]
     assert np.diff(table["as_typed_low"]).item() == pytest.approx(0.01 - 0.001)
     first, second = (re.search(r"\(.0\.(\d+) digits", line)[1] for line in study_sentences(table))
@@ -203,8 +197,8 @@ def test_each_setting_has_its_own_numbers_and_a_gate_only_those_that_take_it(mon
 def test_a_race_that_is_drawn_by_rank_is_not_said_to_have_intervals(tuned, tmp_path, monkeypatch):
     monkeypatch.setattr("minwidth.report.plot.study._MOST_NAMES", 1)
     studied(["relu", "tanh"], "gelu", TINY, max_problems=2, out=tmp_path)
-    assert "winner's, in order of rank" in (tmp_path / "caption.txt").read_text()
-    assert "winner's, with 95% intervals" in (tuned[2] / "caption.txt").read_text()
+    assert "winner, in order of rank" in (tmp_path / "caption.txt").read_text()
+    assert "winner, with 95% intervals" in (tuned[2] / "caption.txt").read_text()
 
 
 def test_no_evidence_gives_no_verdict(cli, write):
@@ -233,13 +227,49 @@ def test_a_stored_record_still_vouches_for_its_files(tmp_path):
         require_replaceable(folder)
 
 
+def test_the_scores_and_the_study_of_32b3320_open_whole(tmp_path):
+    for name in ("scores-32b3320", "study-32b3320"):
+        folder = shutil.copytree(ROOT / "tests/frozen" / name, tmp_path / name)
+        stored = pd.read_parquet(folder / "results.parquet")
+        with warnings.catch_warnings(action="error"):
+            rows = mw.load_results(folder)
+        both = stored.merge(rows, on="key", suffixes=("", "_now"))
+        assert len(both) == len(stored) == len(rows) and both["error"].equals(both["error_now"])
+        assert set(rows["loss_option"].dropna()) == {"cross_entropy"}
+        assert mw.write_report(folder).stat().st_size
+    assert len(require_replaceable(folder).files) == 7
+    old = pd.read_csv(folder / "study.csv")
+    assert f"{old['delta'][0]:+.3f}" in mw.render(old) and len(study_sentences(old)) == 2
+
+    folder = tmp_path / "scores-32b3320"
+    before = mw.scoreboard(mw.load_results(folder))["digits"]
+    mw.score("silu", problems=3, out=folder)  # it replaces the old rows of its cases
+    assert mw.scoreboard(mw.load_results(folder))["digits"].to_dict() == pytest.approx(
+        before.to_dict(), abs=0.1
+    )
+    mw.score("silu", setting="classify", problems=2, budget=2, out=folder)
+    with pytest.raises(mw.InputError, match="never pooled"):
+        mw.scoreboard(mw.load_results(folder))
+
+
 def test_a_table_from_before_the_recipes_still_renders():
     old = "setting,baseline,activation,delta,delta_low,delta_high,verdict,problems,capped,as_typed"
     table = pd.DataFrame(
         [["wide", "a", "b", 0.2, 0.1, 0.3, "better", 9, True, -1]], None, old.split(",")
     )
     lines = [line.split() for line in mw.render(table).splitlines()]
-    assert lines[2] == ["wide", "b", "a", "+0.20", "[+0.10,", "+0.30]", "better", "9", "capped"]
+    assert lines[2] == [
+        "wide",
+        "b",
+        "a",
+        "digits",
+        "+0.20",
+        "[+0.10,",
+        "+0.30]",
+        "better",
+        "9",
+        "(capped)",
+    ]
     assert lines[-1] == ["wide", "a", "-1.00"]
 
 
@@ -252,4 +282,6 @@ def test_a_table_from_before_the_recipes_still_renders():
     ],
 )
 def test_rounding_never_belies_a_verdict(low, high, text):
-    assert delta_cell({"delta": 0, "delta_low": low, "delta_high": high}, 0.1).endswith(text)
+    assert lead_cell({"delta": 0, "delta_low": low, "delta_high": high, "margin": 0.1}).endswith(
+        text
+    )

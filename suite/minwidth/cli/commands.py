@@ -23,6 +23,7 @@ from minwidth.report.tables.summary import summary
 from minwidth.runner.building import BEST, build, expectation
 from minwidth.runner.checkup import check_all
 from minwidth.runner.results.store import TABLE
+from minwidth.scoring.leads import NO_VERDICT
 
 #: The flags that choose a file's columns.
 _COLUMN_FLAGS = ("x", "y", "ignore")
@@ -31,6 +32,8 @@ _COLUMN_FLAGS = ("x", "y", "ignore")
 def _options(arguments: Namespace, *left_out: str) -> dict[str, Any]:
     """The arguments of the library's call. CSV files are read here if flags choose columns."""
     options = {k: v for k, v in vars(arguments).items() if k not in ("command", "words", *left_out)}
+    if "options" in options:
+        options["options"] = dict(options["options"])
     columns = {flag: options.pop(flag, []) for flag in _COLUMN_FLAGS}
     if given := [flag for flag in _COLUMN_FLAGS if columns[flag]]:
         named = [options["target"]] if "target" in options else options["targets"] or []
@@ -63,7 +66,7 @@ def _score(arguments: Namespace) -> bool:
     print(mw.render(board, format=arguments.format))
     if arguments.format == "terminal":
         print("", conclusion(board), sep="\n")
-    return not board["failed"].any()
+    return not (board["verdict"] == NO_VERDICT).any()
 
 
 def _study(arguments: Namespace) -> bool:
@@ -74,7 +77,7 @@ def _study(arguments: Namespace) -> bool:
         sep="\n",
     )
     print(*study_sentences(table), sep="\n")
-    return not (table["reason"] != "").any()
+    return not (table["verdict"] == NO_VERDICT).any()
 
 
 def _cost(arguments: Namespace) -> bool:

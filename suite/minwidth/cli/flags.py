@@ -1,6 +1,8 @@
 """The flags that several commands share. Nothing here imports torch."""
 
-from argparse import SUPPRESS, ArgumentParser
+import ast
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from contextlib import suppress
 from typing import Any
 
 from minwidth.problem import MAX_DEPTH
@@ -36,6 +38,25 @@ def columns(parser: ArgumentParser) -> None:
         repeatable(parser, f"--{name}", name, help, metavar="COLUMN", default=[])
 
 
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    with suppress(ValueError, SyntaxError):
+        return name, ast.literal_eval(value)
+    return name, value
+
+
+def setting(parser: ArgumentParser, dest: str, default: str) -> None:
+    """The settings of a score or a study, and what can replace their options and problems."""
+    help = f"a name from `minwidth list settings`, `all`, or FILE.py:FUNCTION (default: {default})"
+    repeatable(parser, "--setting", dest, help, default=SUPPRESS)
+    help = "replaces an option of the setting"
+    repeatable(parser, "--option", "options", help, type=_option, metavar="NAME=VALUE", default=[])
+    repeatable(parser, "--target", "targets", "a name or a CSV file, in place of a set")
+    columns(parser)
+
+
 def table_format(parser: ArgumentParser) -> None:
     formats = ["terminal", "csv", "markdown", "latex"]
     parser.add_argument("--format", choices=formats, default="terminal")
@@ -59,4 +80,5 @@ def execution(parser: ArgumentParser, folder: str = DEFAULT_FOLDER) -> None:
     help = "a case's time limit in a worker (default: 3600)"
     add("--timeout", type=float, metavar="SECONDS", help=help)
     add("--scheduler", metavar="ADDRESS", help="run the cases on this Dask cluster")
-    add("--device", default="cpu", help="where to fit and train, such as cuda (default: cpu)")
+    help = "where to fit and train, such as cuda:0; each gets a worker (default: cpu)"
+    repeatable(parser, "--device", "device", help, default=SUPPRESS)

@@ -3,7 +3,6 @@
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable
 from importlib import metadata
-from typing import Any
 
 from minwidth.cli import flags
 from minwidth.problem import MAX_DEPTH
@@ -59,8 +58,7 @@ def _score(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("activations", nargs="*", metavar="NAME|FILE.py", help="default: all")
     add("--baseline", default="gelu", metavar="NAME", help="default: %(default)s")
-    help = "a name from `minwidth list settings`, or `all` (default: narrow)"
-    flags.repeatable(parser, "--setting", "setting", help, default=SUPPRESS)
+    flags.setting(parser, "setting", "narrow")
     flags.counts(
         parser,
         problems="how many (default: the setting's)",
@@ -75,8 +73,6 @@ def _score(parser: ArgumentParser) -> None:
     help = "take each function in its standard form, in any setting"
     form("--standardise", action="store_true", default=SUPPRESS, help=help)
     flags.repeatable(parser, "--family", "families", "a family or a set (default: the setting's)")
-    flags.repeatable(parser, "--target", "targets", "a name or a CSV file, in place of a set")
-    flags.columns(parser)
     flags.table_format(parser)
     flags.plugins(parser)
     flags.execution(parser)
@@ -86,16 +82,9 @@ def _study(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("candidates", nargs="+", metavar="NAME|FILE.py", help="one activation or a sweep")
     flags.repeatable(parser, "--baseline", "baselines", "default: gelu", metavar="NAME")
-    flags.repeatable(
-        parser, "--setting", "settings", "default: every bundled one that takes the activations"
-    )
-    digits: dict[str, Any] = {"type": float, "default": SUPPRESS, "metavar": "DIGITS"}
-    add("--precision", **digits, help="the half-width to reach (default: each setting's own)")
-    add(
-        "--margin",
-        **digits,
-        help="differences within it are equivalent (default: each setting's own)",
-    )
+    flags.setting(parser, "settings", "all")
+    add("--precision", type=float, help="the half-width to reach (default: each setting's own)")
+    add("--margin", type=float, help="leads within it are equivalent (default: each setting's own)")
     flags.counts(
         parser,
         max_problems="the cap in each setting (default: six times the setting's own number)",

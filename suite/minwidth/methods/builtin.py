@@ -1,7 +1,7 @@
 """The built-in methods, registered as any plugin's are."""
 
 from minwidth.methods.constructed import CONSTRUCTED
-from minwidth.methods.fitted.method import FITTED, SCORED
+from minwidth.methods.fitted.method import FITTED
 from minwidth.methods.shallow.method import SHALLOW
 from minwidth.methods.trained.method import TRAINED
 from minwidth.methods.unbounded import UNBOUNDED
@@ -11,4 +11,4 @@ from minwidth.plugins.method import Method
 
 @hookimpl
 def minwidth_methods() -> list[Method]:
-    return [CONSTRUCTED, FITTED, SCORED, SHALLOW, TRAINED, UNBOUNDED]
+    return [CONSTRUCTED, FITTED, SHALLOW, TRAINED, UNBOUNDED]

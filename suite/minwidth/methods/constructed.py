@@ -113,6 +113,9 @@ def _estimate(task: Task, guaranteed: bool) -> Row:
 
 
 class _Constructed(Method):
+    version = 1
+    implied = {"guaranteed": False}
+
     def estimate(self, case: Case) -> Row:
         return _estimate(case.task, case.options.get("guaranteed", False))
 
@@ -121,7 +124,6 @@ CONSTRUCTED = _Constructed(
     "constructed",
     _build,
     options={"guaranteed": False},
-    usual={"guaranteed": False},
     columns={
         **BLUEPRINT_COLUMNS,
         "layout": str,

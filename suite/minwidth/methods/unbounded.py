@@ -38,6 +38,10 @@ def _build(case: Case) -> Built:
     return Built(design.relu, columns, reason, _CubeMeter(design, case.seed))
 
 
-UNBOUNDED = Method(
+class _Unbounded(Method):
+    version = 1
+
+
+UNBOUNDED = _Unbounded(
     "unbounded", _build, columns=BLUEPRINT_COLUMNS, shown=("parameters",), uses_device=False
 )

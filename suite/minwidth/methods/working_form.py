@@ -109,3 +109,9 @@ def standardised(activation: Activation) -> Activation:
         parameter.requires_grad = True
     module = InForm(sigma, working_form(activation))
     return replace(activation, fn=module, emulation="auto", identity=None)
+
+
+def form_columns(activation: Activation) -> dict[str, float | str]:
+    """The working form as a row records it."""
+    constants = {f"form_{name}": value for name, value in vars(working_form(activation)).items()}
+    return {**constants, "form_caveat": shift_caveat(activation)}

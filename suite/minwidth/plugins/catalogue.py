@@ -15,8 +15,8 @@ from minwidth.errors import InputError, PluginWarning, describe, unknown_name
 from minwidth.plugins import hooks
 from minwidth.plugins.discovery import Source, file_source, installed_sources
 from minwidth.plugins.method import Method
-from minwidth.plugins.setting import Setting
-from minwidth.plugins.shelves import ActivationShelf, ReplaceableShelf, Shelf, not_a_gate
+from minwidth.plugins.setting import Setting, name_of
+from minwidth.plugins.shelves import ActivationShelf, Shelf, not_a_gate
 from minwidth.problem.csv import csv_target, is_csv
 from minwidth.problem.family import ProblemFamily, parsed_problem_name
 from minwidth.problem.target import Target
@@ -37,8 +37,8 @@ class Catalogue:
         self.activations = ActivationShelf("activation", Activation, gates=self.gates)
         self.targets = Shelf("target", Target)
         self.methods = Shelf("method", Method)
-        self.families = ReplaceableShelf("family of problems", ProblemFamily)
-        self.settings = ReplaceableShelf("setting", Setting)
+        self.families = Shelf("family of problems", ProblemFamily)
+        self.settings = Shelf("setting", Setting)
         self.suites = Shelf("suite", Path)
         self.problems: list[str] = []
         self._files: dict[tuple[str, ...], Target] = {}
@@ -62,6 +62,14 @@ class Catalogue:
         if (key := (str(wanted), *y)) not in self._files:
             self._files[key] = csv_target(wanted, y)
         return self._files[key]
+
+    def setting(self, wanted: Any) -> Setting:
+        """A setting, its name, a training function, or one of these in a file as "FILE.py:NAME"."""
+        if isinstance(wanted, str) and wanted not in self.settings.items and ".py" in wanted:
+            return _setting_in_file(wanted)
+        if callable(wanted):
+            return Setting(name_of(wanted), wanted)
+        return self.settings.find(wanted)
 
     def problem(self, name: str) -> Target | None:
         """The problem that a row of a score calls `name`, unless a target has that name."""
@@ -106,6 +114,24 @@ class Catalogue:
             except (Exception, SystemExit) as error:
                 problems.append(f"{name} raised {describe(error)}")
         return problems
+
+
+def _setting_in_file(wanted: str) -> Setting:
+    """A function takes its file's name too, as many files have a `train`."""
+    path, _, name = wanted.rpartition(":")
+    if not path.endswith(".py"):
+        raise InputError(f"name the function in the file too, as in {wanted.rstrip(':')}:train")
+    source = file_source(path)
+    try:
+        members = vars(source.load())
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path} failed to load: {describe(error)}") from None
+    usable = [k for k, each in members.items() if callable(each) or isinstance(each, Setting)]
+    if name not in usable:
+        raise unknown_name(f"function or setting of {path}", name, usable)
+    if isinstance(found := members[name], Setting):
+        return found
+    return Setting(f"{source.name}:{name}", found)
 
 
 _installed = cache(installed_sources)

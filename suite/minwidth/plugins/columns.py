@@ -40,20 +40,20 @@ RECORD: Mapping[str, type] = {
     **dict.fromkeys(["minwidth_version", "torch_version", "commit", "cpu", "device"], str),
     **dict.fromkeys(["threads", "workers"], int),
     **dict.fromkeys(["time", "case_id", "key", "activation_digest", "target_digest"], str),
-    **dict.fromkeys(["method_digest", "activation_curve"], str),
+    **dict.fromkeys(["method_digest", "activation_curve", "files_read"], str),
     "format_version": int,
 }
-#: The names that a plugin's method may not use for its own columns. Those that came after the
-#: first release stay free, so that no plugin breaks; where the core fills one in, its value wins.
-CORE_COLUMNS = {*CASE, *MEASURED, *RECORD} - {
-    *PROBLEM_COLUMNS,
-    *("learnt", "output_errors", "activation_curve"),
-}
+#: The names that a plugin's method may not use for its own columns.
+CORE_COLUMNS = {*CASE, *MEASURED, *RECORD}
 #: The inputs at which `activation_curve` holds an activation's values.
 CURVE_INPUTS = np.linspace(-4, 4, 41)
 
-#: A table of scores starts with these.
-SCORE_COLUMNS = ("digits", "low", "high", "delta", "delta_low", "delta_high", "verdict")
+#: The columns that a table of scores may have, whatever its setting.
+BOARD_COLUMNS = (
+    *("digits", "loss", "low", "high", "delta", "delta_low", "delta_high", "verdict", "delta_se"),
+    *("wins", "leading", "origins_low", "origins_high", "problems", "diverged", "failed", "reason"),
+    *("rescaled", "rescaled_delta", "rescaled_low", "rescaled_high", "unit", "margin", "decimals"),
+)
 #: One problem that is solved exactly must not outweigh many others in a mean.
 MOST_DIGITS = 6.0
 

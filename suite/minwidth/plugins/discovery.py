@@ -50,6 +50,8 @@ def file_source(path: str | Path) -> Source:
         module = ModuleType(LOOSE_PREFIX + version)
         module.__file__ = str(path.resolve())
         sys.modules[module.__name__] = module
+        if (folder := str(path.resolve().parent)) not in sys.path:
+            sys.path.append(folder)  # it may import its neighbours, as a script does
         exec(compile(code, module.__file__, "exec"), module.__dict__)
         return module
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from minwidth.arguments import require_name
 from minwidth.errors import InputError
-from minwidth.plugins.columns import CASE, MEASURED, RECORD, SCORE_COLUMNS
+from minwidth.plugins.columns import BOARD_COLUMNS, CORE_COLUMNS
 
 #: From a network's outputs and the target's values, both of shape (n, d_out), to one number.
 Figure = Callable[[NDArray[np.float64], NDArray[np.float64]], float]
@@ -50,7 +50,7 @@ class Measure:
             require_name(f"a figure of measure {self.name!r}", name)
             if not callable(figure):
                 raise InputError(f"measure {self.name!r}: {name} must be callable, not {figure!r}")
-        if taken := set(self.beside) & {*CASE, *MEASURED, *RECORD, *SCORE_COLUMNS}:
+        if taken := set(self.beside) & {*CORE_COLUMNS, *BOARD_COLUMNS}:
             raise InputError(
                 f"measure {self.name!r}: the core fills in {', '.join(sorted(taken))}; "
                 "choose another name"

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import create_model
@@ -89,10 +89,13 @@ class Method:
     higher_is_better: tuple[str, ...] = ()
     #: Whether it can run on a device other than the CPU.
     uses_device: bool = True
-    #: Values of options that a row need not record.
-    usual: Mapping[str, Any] = field(default_factory=dict)
     #: Whether it builds gated layers for an activation whose `gate` is true.
     takes_gates: bool = False
+    #: A bundled method counts in a row's key by this number, and not by its code. Raise it with
+    #: any change that moves the method's rows.
+    version: ClassVar[int] = 0
+    #: Values of a bundled method's options that go without saying in a row.
+    implied: ClassVar[Mapping[str, Any]] = {}
 
     def __post_init__(self) -> None:
         require_name("a method", self.name)
@@ -141,7 +144,8 @@ class Method:
 
     def variant(self, case: Case) -> Row:
         """The options that give a case a row of its own. A change in another replaces the row."""
-        return {k: v for k, v in case.options.items() if v is not None and v != self.usual.get(k)}
+        options = case.options.items()
+        return {k: v for k, v in options if v is not None and v != self.implied.get(k)}
 
     def estimate(self, case: Case) -> Row:
         """What a dry run shows: `estimated_depth`, and perhaps a `note`."""

@@ -1,76 +1,110 @@
-"""A setting as a plugin registers it: a method, its options and a set of problems."""
+"""A setting as a user gives it: a training function, or a method with a set of problems."""
 
+import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from minwidth.arguments import Count, Keys, Positive, checked, require_count, require_name
+from minwidth.arguments import Count, Keys, Positive, Several, checked, require_name
 from minwidth.errors import InputError
 from minwidth.plugins.measure import Measure
 from minwidth.plugins.method import Method
 from minwidth.problem.family import ProblemFamily
 from minwidth.problem.task import dtype_name
 
-#: A score takes this setting unless told, and its rows are those that name no other.
+#: A score takes this setting unless told, and its rows are those whose options name no other.
 DEFAULT_SETTING = "narrow"
-#: The digits by which an interval is widened, unless its setting says otherwise. Rounding alone
-#: can move a whole score of relative errors about this far.
+#: Rounding alone can move a whole score of relative errors by about this many digits.
 ROUNDING = 0.01
-#: The decimals with which digits are printed, unless their setting says otherwise.
-DECIMALS = 2
+#: What a setting has unless told: one of a method, and one of a training function.
+_OF_A_METHOD = {
+    "problems": 30,
+    "standardise": True,
+    "precision": 0.05,
+    "margin": 0.1,
+    "rounding": ROUNDING,
+    "decimals": 2,
+}
+_OF_A_FUNCTION = {"problems": 8, "standardise": False, "rounding": 0.0}
+#: The arguments that only one of the two kinds takes.
+_ONLY_WITH_A_METHOD = ("families", "dtype", "measure")
+_ONLY_WITH_A_FUNCTION = ("unit", "better", "worst")
 
 
 @dataclass(frozen=True)
 class Scale:
-    """How to read a setting's digits. Rows carry it, so that their table needs no plugin.
+    """How to read a setting's results. Rows carry it, so that their table needs no plugin.
 
-    `of` says what they are the digits of, and `beside` names the measure's other columns.
+    `column` holds what is compared, `of` says what digits are the digits of, and `beside` names
+    further columns to average. `mw.Setting` explains the rest. The defaults are those of digits.
     """
 
+    column: Literal["digits", "loss"] = "digits"
+    unit: str = "digits"
+    better: Literal["lower", "higher"] = "higher"
+    worst: float | None = 0.0
+    precision: float | None = None
+    margin: float | None = None
     rounding: float = ROUNDING
-    decimals: int = DECIMALS
+    decimals: int | None = 2
     of: str = "the relative L2 error on fresh points"
     beside: Sequence[str] = ()
 
     @property
-    def meaning(self) -> str:
-        """A sentence for the methods."""
-        return (
-            f"A problem's digits are -log10 of {self.of}, kept between 0 and 6, "
-            "and a fit that diverges counts as 0."
-        )
+    def sign(self) -> int:
+        """A result times this is its *merit*, of which more is always better."""
+        return 1 if self.better == "higher" else -1
 
 
-class _Numbers(Keys):
-    precision: Positive
-    margin: Positive
+class _Checked(Keys):
+    options: Mapping[str, Any]
+    as_typed: Mapping[str, Any]
+    tune: Mapping[str, Several[Any]]
+    problems: Annotated[Count, Field(ge=2)]
+    unit: str
+    better: Literal["lower", "higher"]
+    worst: Annotated[float, Field(allow_inf_nan=False)] | None
+    precision: Positive | None
+    margin: Positive | None
     rounding: Annotated[float, Field(ge=0, allow_inf_nan=False)]
-    decimals: Annotated[Count, Field(le=10)]
+    decimals: Annotated[Count, Field(le=10)] | None
+    version: Count
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """Where activations are compared: a name for a method, its options and a set of problems.
+    """Where activations are compared: in a training function, or by a method on a set of problems.
+
+    Where two defaults are given below, the first is a function's and the second a method's.
 
     Args:
-        name: What `--setting` calls it.
-        method: A `mw.Method` or its name.
-        options: One value for each of the method's options that is not to be its default.
-        families: The name of a set of problems, or families and their names.
-        problems: How many a score takes unless told.
-        dtype: "float64" or "float32".
-        standardise: Whether the method gets each activation in its standard form.
-        scale_matters: Whether a study also runs it as typed, to tell shape from scale.
+        name: What its rows and `--setting` call it.
+        method: A function `train(activation, seed, **options)` that returns a loss, or a dict with
+            `loss` and further columns. Or a `mw.Method` or its name, which is scored in digits.
+        options: One value for each option that is not to be its default.
+        families: For a method: the name of a set of problems, or families and their names.
+        problems: How many seeds or problems a score takes unless told: 8, or 30.
+        unit: For a function: the unit of its loss, such as "nats".
+        better: For a function: whether a "lower" or a "higher" result is better.
+        worst: For a function: the result that a run counts as if its own is not finite.
+        tune: The values to try for each option that a study tunes, for both sides alike.
+        precision: The half-width that a study's intervals reach: none, or 0.05.
+        margin: The difference within which two activations are equivalent: twice the precision,
+            or 0.1.
+        rounding: What every interval is widened by, as rounding can move a score: 0, or 0.01.
+        decimals: How many the tables print: as many as the intervals need, or 2.
+        standardise: Whether each activation comes in its standard form: no, or yes.
+        as_typed: Options that replace those above when activations are taken as typed.
+        scale_matters: Whether a study in the standard form also compares the functions as typed.
+        dtype: For a method: "float64" or "float32".
+        measure: For a method: a `mw.Measure`, in place of the relative L2 error.
         description: Sentences for a paper's methods, or a function from the options to them.
             The first sentence heads a table of scores.
-        as_typed: Options that replace those above when activations are taken as typed.
-        measure: A `mw.Measure`, in place of the relative L2 error.
-        precision: The half-width, in digits, that a study's intervals reach unless told.
-        margin: The difference within which a study calls two activations equivalent, unless told.
-        rounding: The digits by which every interval is widened, as rounding can move a score.
-        decimals: How many decimals of digits the tables print.
+        version: Raise it when the setting changes in a way that minwidth cannot see. Rows of
+            different versions never pool.
 
     Example:
         >>> deep = mw.Setting("deep", "fitted", {"depth": 12, "budget": 60}, problems=5)
@@ -79,57 +113,77 @@ class Setting:
     """
 
     name: str
-    method: Method | str
+    method: Callable[..., Any] | Method | str
     options: Mapping[str, Any] = field(default_factory=dict)
     families: Sequence[ProblemFamily | str] | ProblemFamily | str = "standard-2"
     _: KW_ONLY
-    problems: int = 30
-    dtype: str = "float64"
-    standardise: bool = True
-    scale_matters: bool = False
-    description: str | Callable[[Mapping[str, Any]], str] = field(default="", repr=False)
+    problems: int | None = None
+    unit: str = ""
+    better: Literal["lower", "higher"] = "lower"
+    worst: float | None = None
+    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    precision: float | None = None
+    margin: float | None = None
+    rounding: float | None = None
+    decimals: int | None = None
+    standardise: bool | None = None
     as_typed: Mapping[str, Any] = field(default_factory=dict)
+    scale_matters: bool = False
+    dtype: str = "float64"
     measure: Measure | None = None
-    precision: float = 0.05
-    margin: float = 0.1
-    rounding: float = ROUNDING
-    decimals: int = DECIMALS
+    description: str | Callable[[Mapping[str, Any]], str] = field(default="", repr=False)
+    version: int = 1
 
     def __post_init__(self) -> None:
         require_name("a setting", self.name)
-        require_count(f"setting {self.name!r}: problems", self.problems, least=2)
+        for name, default in (_OF_A_FUNCTION if self.is_function else _OF_A_METHOD).items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, default)
+        given = {name: getattr(self, name) for name in _Checked.model_fields}
+        object.__setattr__(self, "tune", checked(_Checked, given, f"setting {self.name!r}: ").tune)
         object.__setattr__(self, "dtype", dtype_name(self.dtype))
-        if not isinstance(self.method, Method | str):
-            raise InputError(
-                f"setting {self.name!r}: method must be a mw.Method or a name, not {self.method!r}"
-            )
-        for name, options in {"options": self.options, "as_typed": self.as_typed}.items():
-            if not isinstance(options, Mapping):
-                raise InputError(
-                    f"setting {self.name!r}: {name} must map names to values, not {options!r}"
-                )
+        if fault := self._fault():
+            raise InputError(f"setting {self.name!r}: {fault}")
+
+    def _fault(self) -> str:
+        if not (self.is_function or isinstance(self.method, Method | str)):
+            return f"method must be a function, a mw.Method or a name, not {self.method!r}"
         if not isinstance(self.measure, Measure | None):
-            raise InputError(
-                f"setting {self.name!r}: measure must be a mw.Measure, not {self.measure!r}"
+            return f"measure must be a mw.Measure, not {self.measure!r}"
+        for name in _ONLY_WITH_A_METHOD if self.is_function else _ONLY_WITH_A_FUNCTION:
+            if getattr(self, name) != inspect.signature(Setting).parameters[name].default:
+                return f"a {'function' if self.is_function else 'method'} takes no `{name}`"
+        if self.precision and self.precision < 2 * self.scale.rounding:
+            return (
+                f"precision must be at least twice the allowance for rounding, {self.rounding:g}, "
+                f"not {self.precision:g}"
             )
-        numbers = {name: getattr(self, name) for name in _Numbers.model_fields}
-        checked(_Numbers, numbers, f"setting {self.name!r}: ")
-        if self.precision < 2 * self.rounding:
-            raise InputError(
-                f"setting {self.name!r}: precision must be at least twice the allowance for "
-                f"rounding, {self.rounding:g}, not {self.precision:g}"
-            )
+        return ""
+
+    @property
+    def is_function(self) -> bool:
+        return callable(self.method)
 
     @property
     def method_name(self) -> str:
-        return self.method if isinstance(self.method, str) else self.method.name
+        return self.method if isinstance(self.method, str) else name_of(self.method)
 
     @property
     def scale(self) -> Scale:
+        numbers: dict[str, Any] = {
+            "precision": self.precision,
+            "margin": self.margin or (self.precision and 2 * self.precision),
+            "rounding": self.rounding,
+            "decimals": self.decimals,
+        }
+        if self.is_function:
+            if self.precision and not self.decimals:
+                numbers["decimals"] = decimals_for(self.precision)
+            return Scale("loss", self.unit, self.better, self.worst, **numbers, of="")
         if self.measure is None:
-            return Scale(self.rounding, self.decimals)
+            return Scale(**numbers)
         of = self.measure.description or f"the measure {self.measure.name} on fresh points"
-        return Scale(self.rounding, self.decimals, of, tuple(self.measure.beside))
+        return Scale(**numbers, of=of, beside=tuple(self.measure.beside))
 
     def described(self, options: Mapping[str, Any]) -> str:
         """What was done under these options."""
@@ -138,4 +192,17 @@ class Setting:
             return text
         given = ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None)
         method = f"{self.method_name} ({given})" if given else self.method_name
+        if self.is_function:
+            return f"Each run was a call of {method}."
         return f"Networks came from the method {method}."
+
+
+def name_of(method: Any) -> str:
+    """The name of a method, a function, a `functools.partial` or another callable."""
+    method = getattr(method, "func", method)
+    return str(getattr(method, "name", getattr(method, "__name__", type(method).__name__)))
+
+
+def decimals_for(half_width: float) -> int:
+    """The decimals that show an interval of this half-width to two digits."""
+    return min(max(1 - math.floor(math.log10(half_width)), 0), 10)

@@ -1,13 +1,12 @@
 """What the plugins register, kind by kind, under its names."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.errors import InputError, MinwidthWarning, unknown_name
+from minwidth.errors import InputError, unknown_name
 from minwidth.plugins import hooks
 from minwidth.plugins.discovery import Source
 
@@ -76,28 +75,6 @@ class Shelf(Generic[Item]):
             f"and {source.label}; rename the second, which is left out"
         )
         return [f"clashes: {self.clashes[name]}"]
-
-
-@dataclass
-class ReplaceableShelf(Shelf[Item]):
-    """A plugin's item takes over the name of a bundled one.
-
-    Otherwise a release that bundles a new item would break the plugins that had its name.
-    """
-
-    #: Every item with its source, in order, including the bundled ones that lost their names.
-    registered: list[tuple[Item, Source]] = field(default_factory=list)
-
-    def put(self, item: Item, source: Source) -> list[str]:
-        name = _name_of(item)
-        earlier = self.sources.get(name)
-        if earlier and earlier.name == hooks.PROJECT and source.name != hooks.PROJECT:
-            message = f"the {self.kind} {name!r} of {source.label} replaces the bundled one"
-            warnings.warn(message, MinwidthWarning, stacklevel=2)
-            del self.items[name]
-        if name not in self.items:
-            self.registered.append((item, source))
-        return super().put(item, source)
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""Suites, running their cases, and storing the rows."""
+"""Jobs, their keys, where they run and their stored rows: for runs, scores and studies alike."""

@@ -1,4 +1,4 @@
-"""The core's measurement of what a method built: the same for every method."""
+"""The work of a method: it builds a batch of cases, and the core measures each the same way."""
 
 import copy
 import json
@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import nn
@@ -15,19 +16,96 @@ from torch import nn
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.checks import require_sound
 from minwidth.errors import Unsupported
-from minwidth.methods.working_form import shift_caveat, standardised, working_form
+from minwidth.methods.builtin import minwidth_methods
+from minwidth.methods.working_form import form_columns, standardised
 from minwidth.network.measurement.error import Measurement, measure_with
 from minwidth.network.measurement.modules import evaluating, learnt_of, like, plan_of, size_of
 from minwidth.network.measurement.quick import QuickMeter, is_plain
 from minwidth.network.measurement.rows import meter_for
 from minwidth.network.measurement.timing import forward_ns
 from minwidth.network.module import Network
-from minwidth.plugins.columns import Row, digits_of
+from minwidth.network.threads import one_thread
+from minwidth.plugins.columns import COLUMN_TYPES, Row, digits_of
+from minwidth.plugins.measure import Measure
 from minwidth.plugins.method import Built, Case, Method
 from minwidth.problem.arrays import Stream
+from minwidth.problem.fingerprint import digest
+from minwidth.problem.target import Target
 from minwidth.problem.task import DTYPES
 from minwidth.runner.own_measure import measured_by
-from minwidth.runner.scored import Scoring
+from minwidth.runner.results.schema import COLUMNS
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What sets a score's cases apart from a run's. They are not timed, and have no tolerance."""
+
+    standardise: bool
+    measure: Measure | None
+
+
+@dataclass(frozen=True)
+class Building:
+    """Cases of one activation that `method` builds together, on one thread."""
+
+    method: Method
+    cases: tuple[Case, ...]
+    scoring: Scoring | None = None
+    time_limit = 3600.0
+
+    @property
+    def code(self) -> Sequence[Any]:
+        """A bundled method counts by its version. A plugin's may call any of them."""
+        case = self.cases[0]
+        known = {*self.method.variant(case), *self.method.implied}  # a row's id covers these
+        unshown = {name: value for name, value in case.options.items() if name not in known}
+        common = json.dumps([unshown, case.task.max_depth], sort_keys=True, default=repr)
+        measure = self.scoring.measure if self.scoring else None
+        if self.method.version:
+            return [self.method.name, self.method.version, common, measure]
+        return [self.method, *(each.version for each in minwidth_methods()), common, measure]
+
+    @property
+    def targets(self) -> list[Target]:
+        return [case.target for case in self.cases]
+
+    def __call__(self, activation: Activation, places: list[int], device: str) -> list[Row]:
+        cases = [replace(self.cases[place], device=device) for place in places]
+        with one_thread():
+            return [{**row, "threads": 1} for row in assess(self.method, cases, self.scoring)]
+
+
+def case_columns(method: Method, case: Case, score: Row | None = None, family: str = "") -> Row:
+    """The columns that say which case a row is. In a score, so do its identity and the family."""
+    target, variant = case.target, method.variant(case)
+    if score:
+        variant = {**score, **variant, "problem_family": family}
+    shared = {
+        "activation": case.activation.name,
+        "target": target.name,
+        "method": method.name,
+        "tolerance": float(case.tolerance),
+        "p": float(case.p),
+        "dtype": case.dtype,
+    }
+    return {
+        **shared,
+        **{name: value for name, value in variant.items() if _fits_column(name, value)},
+        "seed": case.seed,
+        "d_in": int(target.d_in),
+        "d_out": int(target.d_out),
+        "length": int(target.tokens[0]) if target.tokens else None,
+        "options": json.dumps(variant, default=repr) if variant else None,
+        "headline": method.metric,
+        "headline_better": method.better,
+        "case_id": digest(shared, {**variant, "seed": case.seed}),
+    }
+
+
+def _fits_column(name: str, value: object) -> bool:
+    """Whether an option can be a column too. A list cannot, nor text such as `width="any"`."""
+    is_text_among_numbers = isinstance(value, str) and COLUMNS.get(name, "string") != "string"
+    return type(value) in COLUMN_TYPES and not is_text_among_numbers
 
 
 def assess(method: Method, cases: Sequence[Case], scoring: Scoring | None) -> list[Row]:
@@ -35,7 +113,7 @@ def assess(method: Method, cases: Sequence[Case], scoring: Scoring | None) -> li
     require_sound(cases[0].activation)
     form: Row = {}
     if scoring and scoring.standardise:
-        form = _form_columns(cases[0].activation)
+        form = form_columns(cases[0].activation)
         if "standardise" not in cases[0].options:
             activation = standardised(cases[0].activation)
             cases = [replace(case, activation=activation) for case in cases]
@@ -61,11 +139,6 @@ def assess(method: Method, cases: Sequence[Case], scoring: Scoring | None) -> li
             own = {"learnt": learnt_of(model, case.activation), **own}
         rows.append({"build_s": build_s, **own, **shape, **speed, **verdict, **form})
     return rows
-
-
-def _form_columns(activation: Activation) -> Row:
-    constants = {f"form_{name}": value for name, value in vars(working_form(activation)).items()}
-    return {**constants, "form_caveat": shift_caveat(activation)}
 
 
 def _in_dtype(model: nn.Module, name: str) -> nn.Module:

@@ -1,19 +1,63 @@
-"""A Dask cluster as an executor."""
+"""Jobs on an executor of the caller's, or on a Dask cluster."""
 
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from minwidth.errors import InputError, MinwidthError, describe
+from minwidth.runner.evaluation import evaluate
+from minwidth.runner.job import Job
+from minwidth.runner.sending import Dispatch, Outcomes, submit, unanswered
 
 #: The seconds that a run waits for a new worker after the cluster has lost all that it had.
 GRACE_S = 60.0
 
 
+def on_executor(
+    executor: Executor, jobs: Iterable[Job], check: Callable[[], None] = lambda: None
+) -> Outcomes:
+    """A job that gets no answer is tried again alone, since another may have killed its worker.
+
+    `check` is called every second while nothing ends, and may raise.
+    """
+    futures, to_repeat = {submit(executor, evaluate, job): job for job in jobs}, []
+    try:
+        for future in _as_completed(futures, check):
+            if future.cancelled() or future.exception():
+                to_repeat.append(futures[future])
+            else:
+                yield futures[future], future.result()
+        for job in to_repeat:
+            futures[again := submit(executor, evaluate, job)] = job
+            try:
+                rows = next(_as_completed([again], check)).result()
+            except MinwidthError:
+                raise
+            except Exception as error:
+                rows = unanswered(job, job.places, error)
+            yield job, rows
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _as_completed(
+    futures: Iterable[Future[Any]], check: Callable[[], None]
+) -> Iterator[Future[Any]]:
+    waiting = set(futures)
+    while waiting:
+        done, waiting = wait(waiting, 1, FIRST_COMPLETED)
+        yield from done
+        if not done:
+            check()
+
+
 @contextmanager
-def dask_executor(address: str) -> Iterator[Executor]:
-    """An executor on a running Dask scheduler, which hands a lost worker's cases to another."""
+def on_dask(address: str) -> Iterator[Dispatch]:
+    """Jobs on a running Dask scheduler, which hands a lost worker's jobs to another."""
     try:
         from distributed import Client
         from distributed.comm.addressing import resolve_address
@@ -26,18 +70,14 @@ def dask_executor(address: str) -> Iterator[Executor]:
             f"cannot reach the Dask scheduler at {address}: {describe(error)}"
         ) from None
     with client:
-        yield client.get_executor(pure=False)
+        yield partial(on_executor, client.get_executor(pure=False), check=watchdog(client))
 
 
-def watchdog(executor: Executor) -> Callable[[], None]:
-    """A check to call while waiting, which raises once a Dask cluster's workers are gone for good.
+def watchdog(client: Any) -> Callable[[], None]:
+    """A check that raises once the cluster's workers are gone for good.
 
     A cluster that has never had a worker may be waiting in a job queue, so it has no time limit.
-    For any other kind of executor, the function does nothing.
     """
-    if not type(executor).__module__.startswith("distributed."):
-        return lambda: None
-    client = vars(executor)["_client"]
     last_seen: float | None = None
 
     def check() -> None:

@@ -1,103 +1,98 @@
-"""The digests that make up a case's key. A rerun redoes a case if, and only if, its key changed.
+"""A row's key. A rerun redoes a row if its key has changed, or a file that its run read.
 
-This module decides what counts towards each digest, and two others do the hashing:
-`problem/fingerprint.py` for objects in memory, and `benchmark/source_files.py` for files on disk.
-
-- An activation or a target counts by its objects and its values, and by the files that it imports.
-  The rest of its own file does not count, so adding a function there redoes no other's cases.
-- A method has no values to probe, so its whole file counts, with all that the file imports.
+A key has two halves. The calling process takes the fingerprints of the code. The worker adds the
+values of the activation and the target on fixed points, since calling a plugin may hang or crash.
 """
 
-from collections.abc import Iterable
+import hashlib
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
-from types import FunctionType, ModuleType
 from typing import Any
 
 import torch
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.gradient import autograd_slope
+from minwidth.activation.definition.shape import values_at
 from minwidth.errors import describe
-from minwidth.plugins.measure import Measure
-from minwidth.plugins.method import Method
-from minwidth.problem.fingerprint import code_in, declared, digest, outline, probed_digest
-from minwidth.runner.source_files import SourceFile, source_digest, sources_of
+from minwidth.plugins.columns import CURVE_INPUTS, Row
+from minwidth.problem.fingerprint import digest, fingerprint
+from minwidth.runner.job import Job
 
 #: The libraries that do the arithmetic.
 _LIBRARIES = ("torch", "numpy", "scipy", "numba", "llvmlite")
-#: The module that measures every method's networks, and so counts towards every method's digest.
-_ASSESSMENT = "minwidth.runner.assessment"
-#: The module that imports all built-in methods. It counts for a plugin's method, which may call
-#: any.
-_EVERY_METHOD = "minwidth.methods.builtin"
+#: For each fingerprint that some work left behind, the one from before that work.
+_before_the_work: dict[str, str] = {}
 
 
-def activation_digest(activation: Activation) -> str:
-    """A digest of an activation's code and declarations, its values and its first few chains.
+class Fingerprints:
+    """Each object's fingerprint, taken once and before any work has run it.
 
-    The values reach from tiny inputs to huge ones. A surrogate gradient does not follow from the
-    values, so it is probed too. If probing raises an error, its message counts instead.
+    Work may change what it rests on, as by adding to a log or filling a cache. That is no edit, so
+    after `close` the changed object has its earlier fingerprint for the rest of this process.
+    """
+
+    def __init__(self) -> None:
+        self._taken: dict[int, tuple[Any, str]] = {}
+
+    def of(self, item: Any) -> str:
+        if id(item) not in self._taken:
+            found = fingerprint(item)
+            self._taken[id(item)] = item, _before_the_work.get(found, found)
+        return self._taken[id(item)][1]
+
+    def close(self) -> None:
+        for item, before in self._taken.values():
+            if (after := fingerprint(item)) != before:
+                _before_the_work[after] = before
+
+
+def stamps(job: Job) -> dict[int, Row]:
+    """The key of each row that is needed, the digests that it is made of, and the curve."""
+    probed, curve, found = _probed(job.activation), _curve(job.activation), {}
+    for place in job.places:
+        of_activation, of_target = job.prints[place]
+        stamp = {"activation_curve": curve, "activation_digest": digest(of_activation, probed)}
+        if job.work.targets:
+            values = hashlib.sha256(job.work.targets[place].probe()).digest()
+            stamp["target_digest"] = digest(of_target, values)
+        parts = stamp["activation_digest"], stamp.get("target_digest")
+        kind_of_device = job.device.partition(":")[0]  # any GPU may take over another's rows
+        key = digest(*parts, job.rows[place]["method_digest"], kind_of_device, _releases())
+        found[place] = {**stamp, "key": key}
+    return found
+
+
+def _probed(activation: Activation) -> list[object]:
+    """The values from tiny inputs to huge ones, a surrogate's slopes, and the first few chains.
+
+    They show what a fingerprint cannot, such as an edited data file that the function reads.
     """
     sizes = torch.cat([2 ** torch.linspace(-40, 70, 441), torch.linspace(0, 32, 1031)]).double()
-    emulation = activation.emulation
+    z, emulation = torch.cat([-sizes, sizes]), activation.emulation
     probed: list[object] = []
     try:
-        probed.append(activation(torch.cat([-sizes, sizes])).numpy(force=True).tobytes())
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # a random function must keep its key too
+            probed.append(activation(z).numpy(force=True).tobytes())
         if activation.surrogate:
-            slopes = autograd_slope(activation.function(torch.float64), torch.cat([-sizes, sizes]))
+            slopes = autograd_slope(activation.function(torch.float64), z)
             probed.append(slopes.numpy(force=True).tobytes())
         if callable(emulation):
             probed += [emulation(level, bound).maps for level in range(4) for bound in (1.0, 64.0)]
     except Exception as error:
         probed.append(describe(error))
-    return probed_digest(activation, probed)
+    return probed
 
 
-def method_digest(method: Method, measure: Measure | None = None) -> str:
-    """A digest of a method's file and imports, the core code that it uses, and library releases.
-
-    The code of a setting's own `measure` counts in the same way as the method's.
-    """
-    home = getattr(method.build, "__module__", None) or ""
-    core = _core_digest(home if home.startswith("minwidth.methods.") else _EVERY_METHOD)
-    parts = [type(method), *declared(method), *(declared(measure) if measure else ())]
-    return digest(outline(parts), source_digest(_files(code_in(parts))), core, _releases())
-
-
-class Helpers:
-    """Digests of the modules that activations and targets import, as they are on disk now.
-
-    An activation's or a target's own file is not hashed, since its outline and its values already
-    cover it. An instance remembers its answers, so make a new one to see later edits.
-    """
-
-    def __init__(self) -> None:
-        self._of_files = cache(source_digest)
-        self.digest = cache(self._digest)
-
-    def _digest(self, item: Any) -> str:
-        code = code_in(declared(item))
-        modules = [each for each in code if isinstance(each, ModuleType)]
-        return self._of_files(_files(modules), _files(code))
-
-
-def _files(code: Iterable[FunctionType | ModuleType]) -> frozenset[SourceFile]:
-    """The source files that define these functions and modules. Code without a file is skipped."""
-    spaces = (vars(each) if isinstance(each, ModuleType) else each.__globals__ for each in code)
-    return frozenset(
-        SourceFile(space["__file__"], space.get("__package__") or "")
-        for space in spaces
-        if space.get("__file__")
-    )
+def _curve(activation: Activation) -> str | None:
+    """The activation's values as text, from which a report can draw it without its plugin."""
+    with suppress(Exception):  # the work then fails too, with the reason
+        return " ".join(f"{value:.4g}" for value in values_at(activation, CURVE_INPUTS))
+    return None
 
 
 @cache
 def _releases() -> list[str]:
     return [metadata.version(name) for name in _LIBRARIES]
-
-
-@cache
-def _core_digest(module: str) -> str:
-    """A digest of a module of the core and of the assessment, with all that the two import."""
-    return source_digest([*sources_of(module), *sources_of(_ASSESSMENT)])

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError, MinwidthWarning, unknown_name
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.method import Case, Method
 from minwidth.problem.task import Task
-from minwidth.runner.job import Job
-from minwidth.runner.keys import method_digest
+from minwidth.runner.assessment import Building, case_columns
+from minwidth.runner.job import Job, activation_columns
 from minwidth.runner.suite import Group, Suite, read_suite
 
 DEFAULT_SUITE = "quick"
@@ -35,11 +34,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Plan:
-    """The jobs, grouped by task, and how the suite would have them run."""
+    """The jobs, grouped by task, with the work of each and the suite that they come from."""
 
-    jobs: list[Job]
-    workers: int | None = None
-    timeout: float | None = None
+    jobs: list[tuple[Job, Building]]
+    suite: Suite
 
 
 def plan(request: Request) -> Plan:
@@ -52,12 +50,12 @@ def plan(request: Request) -> Plan:
     if suite is not None and chosen.targets is not None:
         groups = _narrowed(groups, found.groups(), chosen.targets)
     jobs = [job for group in groups for job in _jobs(group, catalogue, request)]
-    require_distinct_names([job.cases[0].activation for job in jobs], "activations")
-    require_distinct_names([job.cases[0].target for job in jobs], "targets")
-    require_distinct_names([job.method for job in jobs], "methods")
+    require_distinct_names([job.activation for job, _ in jobs], "activations")
+    require_distinct_names([work.targets[0] for _, work in jobs], "targets")
+    require_distinct_names([work.method for _, work in jobs], "methods")
     # Groups may overlap, so keep one job for each set of cases.
-    distinct = {tuple(job.ids): job for job in jobs}
-    return Plan(list(distinct.values()), found.workers, found.timeout)
+    distinct = {tuple(row["case_id"] for row in job.rows): (job, work) for job, work in jobs}
+    return Plan(list(distinct.values()), found)
 
 
 def _find_suite(suite: str | Path, plugins: Iterable[str | Path]) -> Suite:
@@ -86,7 +84,7 @@ def _narrowed(groups: list[Group], originals: list[Group], wanted: list[Any]) ->
     ]
 
 
-def _jobs(group: Group, catalogue: Catalogue, request: Request) -> Iterator[Job]:
+def _jobs(group: Group, catalogue: Catalogue, request: Request) -> Iterator[tuple[Job, Building]]:
     shelf = catalogue.activations
     try:
         activations = _found(
@@ -97,7 +95,6 @@ def _jobs(group: Group, catalogue: Catalogue, request: Request) -> Iterator[Job]
         options = _options(group, [*catalogue.methods.items.values(), *methods])
     except InputError as error:
         raise InputError(f"{request.suite}: {error}" if request.suite else str(error)) from None
-    digests = {method: method_digest(method) for method in methods}
     for settings in itertools.product(targets, group.tolerances, group.p, group.dtypes):
         task = replace(Task(*settings), max_depth=group.max_depth)
         for method, activation in itertools.product(methods, activations):
@@ -105,8 +102,10 @@ def _jobs(group: Group, catalogue: Catalogue, request: Request) -> Iterator[Job]
             seeds = list(dict.fromkeys(group.seeds or range(method.seeds)))
             device = request.device if method.uses_device else "cpu"
             for batch in method.batches(task, options[method], seeds):
-                cases = tuple(Case(activation, task, seed, own, device) for seed, own in batch)
-                yield Job(method, digests[method], cases, plugin_of(activation, catalogue))
+                work = Building(method, tuple(Case(activation, task, *each) for each in batch))
+                labels = activation_columns(activation, catalogue)
+                rows = tuple(case_columns(method, case) | labels for case in work.cases)
+                yield Job(activation, work, rows, device), work
 
 
 def _found(
@@ -130,12 +129,6 @@ def _options(group: Group, methods: list[Method]) -> dict[Method, Any]:
         given = {key: value for table in tables for key, value in table.items()}
         found[method] = method.checked_options(given, f"options of {method.name!r}: ")
     return found
-
-
-def plugin_of(activation: Activation, catalogue: Catalogue) -> tuple[str, str] | tuple[None, None]:
-    """The name and version of the plugin that registered `activation`, if one did."""
-    source = catalogue.activations.source_of(activation)
-    return (source.name, source.version) if source else (None, None)
 
 
 def require_distinct_names(items: list[Any], kind: str) -> None:

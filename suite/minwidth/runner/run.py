@@ -1,20 +1,19 @@
 """`mw.run`: it sorts its arguments into what to run, where to run it and where the rows go."""
 
 from collections.abc import Iterable
-from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import as_list, checked
+from minwidth.errors import InputError
 from minwidth.plugins.catalogue import Plugins
-from minwidth.plugins.method import Method, require_device
+from minwidth.plugins.method import Method
 from minwidth.problem.target import Target
-from minwidth.runner.execution import Output, Placement, execute
-from minwidth.runner.plan import Request, plan
-from minwidth.runner.preview import preview
+from minwidth.runner.execution import Runner, Running
+from minwidth.runner.plan import Plan, Request, plan
 from minwidth.runner.suite import Suite
 
 
@@ -31,16 +30,9 @@ def run(
     max_depth: int | None = None,
     options: dict[str, dict[str, Any]] | None = None,
     training: dict[str, Any] | None = None,
-    device: str = "cpu",
     plugins: Plugins = (),
-    out: str | Path | None = None,
-    force: bool = False,
-    workers: int | None = None,
-    timeout: float | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
     dry_run: bool = False,
-    progress: bool = False,
+    **running: Unpack[Running],
 ) -> pd.DataFrame:
     """Run every combination of activations, tasks and methods.
 
@@ -56,16 +48,10 @@ def run(
         max_depth: A task that needs more layers is refused.
         options: A table of options for each method, under its name.
         training: The same as `options["trained"]`.
-        device: Where the methods that can use a device run.
         plugins: Plugin files that register the names.
-        out: A folder that stores each case as it ends. Stored cases are kept unless they changed.
-        force: Redo the stored cases too.
-        workers: The number of processes. By default, cases run in this one.
-        timeout: The seconds that a case may take in a worker.
-        executor: A `concurrent.futures` executor to run on.
-        scheduler: The address of a Dask scheduler to run on.
         dry_run: Only list the cases, with their estimated depths.
-        progress: Show a progress bar.
+        running: Where and how to run: `out`, `force`, `workers`, `timeout`, `executor`,
+            `scheduler`, `device` and `progress`, as in `help(mw.Running)`.
 
     Returns:
         A row for each case, whether it succeeds or not.
@@ -87,10 +73,25 @@ def run(
         "training": training,
     }
     given = checked(Suite, {key: value for key, value in choices.items() if value is not None})
-    placement = Placement(workers, timeout, executor, scheduler)
-    planned = plan(Request(given, suite, tuple(as_list(plugins)), device))
+    runner = Runner(running)
+    planned = plan(Request(given, suite, tuple(as_list(plugins)), runner.device))
     if dry_run:
-        return preview(planned.jobs)
-    if not (executor or scheduler):
-        require_device(device)
-    return execute(planned, placement, Output(out, force, progress))
+        return _preview(planned)
+    if not runner.is_local and planned.suite.timeout:
+        raise InputError("the suite sets `timeout`, which an executor or a cluster cannot enforce")
+    if runner.is_local:
+        running["workers"] = running.get("workers") or planned.suite.workers
+        running["timeout"] = running.get("timeout") or planned.suite.timeout
+    with Runner(running) as runner:
+        runner.require_devices("float64")
+        return runner.execute([job for job, _ in planned.jobs])
+
+
+def _preview(planned: Plan) -> pd.DataFrame:
+    """A row for each job, with what its method can tell before anything is built."""
+    rows = [
+        {**job.rows[0], "rows": len(job.rows), **work.method.estimate(work.cases[0])}
+        for job, work in planned.jobs
+    ]
+    shown = ["activation", "target", "method", "tolerance", "p", "dtype"]
+    return pd.DataFrame(rows, columns=[*shown, "rows", "estimated_depth", "note"])

@@ -1,1 +1,1 @@
-"""The score: the same random problems for every activation, and the verdicts on their rows."""
+"""The score: the same runs for every activation, and the one statistics that judges their rows."""

@@ -1,53 +1,68 @@
 """From the rows of a score to its table, which has a row for each activation."""
 
 import json
+import math
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from packaging.version import parse
-from pydantic import TypeAdapter, ValidationError
 
 from minwidth.errors import InputError, unknown_name
-from minwidth.plugins.setting import DEFAULT_SETTING, Scale
+from minwidth.plugins.columns import BOARD_COLUMNS
+from minwidth.plugins.setting import Scale, decimals_for
 from minwidth.problem.fingerprint import digest
 from minwidth.runner.results.schema import COLUMNS
-from minwidth.scoring.origins import over_origins
-from minwidth.scoring.pools import PROBLEM, STRATUM, digits_by_problem, latest_rows, score_rows
-from minwidth.scoring.verdicts import NO_VERDICT as NO_VERDICT
-from minwidth.scoring.verdicts import comparisons_in, verdicts
+from minwidth.runner.training import FILLED_IN
+from minwidth.scoring.elsewhere import rows_from_elsewhere
+from minwidth.scoring.leads import NO_VERDICT
+from minwidth.scoring.pools import latest_rows, runs_of, scale_of, score_rows
+from minwidth.scoring.verdicts import judged, leading
 
 BASELINE = "gelu"
+#: An activation with this among its `params` is a rescaled copy of the one that it names.
+RESCALES = "rescales"
 #: What a score's rows leave out where it is the usual.
-_UNLESS_RECORDED = {
-    **dict.fromkeys(["depth", "width", "budget"]),
-    "setting": DEFAULT_SETTING,
-    "standardise": True,
-}
+_UNLESS_RECORDED = {**dict.fromkeys(["depth", "width", "budget"]), "standardise": True}
+#: The decimals of a loss whose setting names none, where no interval suggests any.
+_DECIMALS = 4
 
 
-def scoreboard(table: pd.DataFrame, baseline: str = BASELINE) -> pd.DataFrame:
-    """The table of a score, from its stored rows.
+def scoreboard(
+    table: pd.DataFrame,
+    baseline: str = BASELINE,
+    *,
+    unit: str = "",
+    better: Literal["lower", "higher"] = "lower",
+    margin: float | None = None,
+) -> pd.DataFrame:
+    """The table of a score, from its stored rows or from runs that were made elsewhere.
 
     Args:
-        table: Rows as from `mw.load_results`, with one score for each setting among them.
+        table: Rows as from `mw.load_results`, with one score for each setting among them. Or a
+            plain frame of `activation`, `seed` and `loss`, and perhaps a `setting`.
         baseline: Each activation is compared with this one, on the problems that they share.
+        unit, better, margin: For a plain frame, what they are in `mw.Setting`.
 
     Returns:
         What `mw.score` returns.
 
     Example:
         >>> rows = mw.load_results("results/leaderboard/signals")
-        >>> mw.scoreboard(rows).loc["sin", "verdict"]
+        >>> mw.scoreboard(rows.query("activation in ['gelu', 'sin']")).loc["sin", "verdict"]
         'better'
     """
-    if not isinstance(table, pd.DataFrame) or "case_id" not in table:
-        raise InputError("expected a result table, as from mw.load_results")
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"expected a DataFrame of rows, not a {type(table).__name__}")
+    if "case_id" not in table:
+        table = rows_from_elsewhere(table, unit, better, margin)
+    elif (unit, better, margin) != ("", "lower", None):
+        raise InputError("these rows carry their setting's unit, direction and margin")
     by_setting: dict[str, dict[str, pd.DataFrame]] = {}
     for shared, rows in score_rows(table).items():
-        by_setting.setdefault(json.loads(shared).get("setting", DEFAULT_SETTING), {})[shared] = rows
+        by_setting.setdefault(json.loads(shared)["setting"], {})[shared] = rows
     if not by_setting:
         raise InputError("these rows hold no score; `minwidth score` makes them")
     boards = {}
@@ -58,8 +73,10 @@ def scoreboard(table: pd.DataFrame, baseline: str = BASELINE) -> pd.DataFrame:
                 "problems, methods, options or code are never pooled; keep the rows of one of: "
                 + _differences(list(scores))
             )
-        boards[setting] = _board(*scores.popitem(), baseline)
-    return over_settings(boards) if len(boards) > 1 else boards[setting]
+        shared, rows = scores.popitem()
+        boards[setting] = board = board_of(rows, baseline)
+        board.attrs = _UNLESS_RECORDED | json.loads(shared) | board.attrs
+    return over_settings(boards) if len(boards) > 1 else board
 
 
 def _differences(scores: list[str]) -> str:
@@ -80,91 +97,77 @@ def over_settings(boards: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return table
 
 
-def _board(shared: str, rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
-    """The table of one score. `shared` is what all its rows have in common, as JSON."""
-    scale, rows = _scale_of(rows), latest_rows(rows)
-    names = rows["activation"].unique()
-    rows = rows[rows.index.isin(_problems_of(rows, baseline))]
-    labels = _labels(rows.drop(columns=list(scale.beside), errors="ignore"), names, baseline)
-    digits = digits_by_problem(rows).reindex(columns=names)
-    digits.loc[:, names[~labels.pop("has_evidence")]] = np.nan
-    problems = rows.groupby(PROBLEM)[[*STRATUM, "overlap", "problem_origin"]].first()
-    problems = problems.loc[digits.index]
+def board_of(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """The table of rows that the caller knows to be comparable, best first.
 
-    board = _judged(digits, problems, baseline, scale.rounding)
-    about = {"corrected": board.attrs["corrected"], "baseline": baseline, "scale": asdict(scale)}
-    beside = rows.groupby("activation")[[name for name in scale.beside if name in rows]].mean()
-    board = board.join(beside.where(digits.notna().any(), axis=0))
+    Its columns hold all that its cells and verdicts need. `attrs` add facts for prose alone.
+    """
+    scale, names = scale_of(rows), list(rows["activation"].unique())
+    rows = latest_rows(rows, scale)
+    rows = rows[rows.index.isin(_problems_of(rows, baseline, scale))]
+    counts = _counts(rows, names)
+    runs = runs_of(rows, scale)
+    # One run that gave no result spoils them all, as it may have been the worst.
+    complete = counts.index[(counts["failed"] == counts["diverged"]) & (counts["problems"] > 0)]
+    runs = replace(runs, merits={name: runs.merits[name] for name in complete})
+
+    each, (beside, labels) = rows.groupby("activation"), _further_columns(rows, scale, baseline)
+    params = each[labels].first().dropna(axis=1, how="all").reindex(names)
+    rescaled = list(params.index[params[RESCALES].isin([baseline])]) if RESCALES in params else []
+    board = judged(runs, baseline, [name for name in rescaled if name in complete]).reindex(names)
+    board["verdict"] = board["verdict"].fillna(NO_VERDICT).mask(board.index == baseline)
+    board["wins"] = board["wins"].astype("Int64")
+    reasons = board.pop("reason").fillna("")
+
+    board = board.join(each[beside].mean().astype(float).reindex(complete))
+    families = rows.loc[~rows.index.duplicated(), "problem_family"]
+    counted = pd.DataFrame({name: scale.sign * runs.counted(name) for name in complete})
+    by_family = counted.groupby(families.to_numpy(), sort=False).mean().T
     # A family or a parameter may have the name of one of our columns, and then gets a suffix.
-    taken = [*board, "problems", "failed", "reason", "decimals"]
-    by_family = digits.groupby(problems["problem_family"], sort=False).mean().T
+    taken = [*board, *BOARD_COLUMNS]
     board = board.join(by_family.rename(columns={name: f"{name}_problems" for name in taken}))
-    taken = [*board, "decimals"]
-    board = board.join(labels.rename(columns={name: f"{name}_param" for name in taken}))
-    board["decimals"] = scale.decimals  # a column outlives a join in pandas, and `attrs` do not
+    board = board.join(params.rename(columns={name: f"{name}_param" for name in board}))
+    board = board.join(counts)
+    board["reason"] = (reasons + "; " + counts["reason"]).str.strip("; ")
+    margin = scale.margin or math.nan
+    board = board.assign(unit=scale.unit, margin=margin, decimals=_decimals(board, scale))
 
-    board.attrs = {"compared": comparisons_in(digits)}
-    for part in (_UNLESS_RECORDED, json.loads(shared), about, _facts(rows, problems)):
-        board.attrs.update(part)
-    board = board.sort_values("delta", ascending=False, kind="stable")
-    return board.rename_axis(index="activation", columns=None)
-
-
-def _judged(
-    digits: pd.DataFrame, problems: pd.DataFrame, baseline: str, rounding: float
-) -> pd.DataFrame:
-    """The verdicts against the baseline, who ties with the best, and intervals over recordings."""
-    strata, overlap = problems.groupby(STRATUM).ngroup(), problems["overlap"].to_numpy(float)
-    board = verdicts(digits, baseline, strata, overlap, rounding)
-    best = str(board["delta"].idxmax())
-    board["leading"] = verdicts(digits, best, strata, overlap, rounding)["verdict"] == "tie"
-    origins = problems["problem_origin"]
-    if origins.nunique() > 1:
-        ends = _over_origins(digits, baseline, origins, board.attrs["corrected"], rounding)
-        board[ends.columns] = ends
+    board = board.loc[_best_first(board, scale)].rename_axis(index="activation", columns=None)
+    board.insert(list(board).index("wins"), "leading", leading(board, runs))
+    board.attrs = {
+        "baseline": baseline,
+        "scale": asdict(replace(scale, beside=beside)),
+        "compared": max(len(complete) - 1, 1),
+    }
+    board.attrs.update(_facts(rows))
     return board
 
 
-def _facts(rows: pd.DataFrame, problems: pd.DataFrame) -> dict[str, Any]:
-    """What the sentences and the paragraph of methods need to know about these rows."""
-    texts, overlaps = rows["setting_text"].dropna(), problems["overlap"].dropna()
-    return {
-        "description": texts.iloc[-1] if len(texts) else None,
-        "overlap": float(overlaps.max()) if len(overlaps) else None,
-        "origins": problems["problem_origin"].nunique(),
-        "problems": len(problems),
-        # Two sets that hold the same problems in different orders have the same digest.
-        "problems_digest": digest(sorted(f"{name} {seed}" for name, seed in problems.index)),
-        "families": list(problems["problem_family"].unique()),
-        **{name: _newest(rows[name]) for name in ("minwidth_version", "torch_version")},
-    }
+def _best_first(board: pd.DataFrame, scale: Scale) -> "pd.Index[str]":
+    """A mean that leaves out runs that diverged cannot lead, so it follows the whole ones."""
+    is_partial = (board["diverged"] > 0) & (scale.worst is None)
+    keys = pd.DataFrame(
+        {"last": board["delta"].isna(), "partial": is_partial, "gap": -board["delta"]}
+    )
+    return keys.sort_values(["last", "partial", "gap"], kind="stable").index
 
 
-def _scale_of(rows: pd.DataFrame) -> Scale:
-    """As the newest row has it. Rows from before settings had scales are on the usual one."""
-    texts = rows["setting_scale"].dropna()
-    try:
-        return TypeAdapter(Scale).validate_json(texts.iloc[-1]) if len(texts) else Scale()
-    except ValidationError:
-        raise InputError(f"this table is damaged: it has the scale {texts.iloc[-1]!r}") from None
+def _decimals(board: pd.DataFrame, scale: Scale) -> int:
+    if scale.decimals is not None:
+        return scale.decimals
+    halves = board["delta_high"] - board["delta"]
+    halves = halves[halves > 1e-12 * board[scale.column].abs().max()]
+    return decimals_for(halves.median()) if len(halves) else _DECIMALS
 
 
-def _over_origins(
-    digits: pd.DataFrame, baseline: str, origins: "pd.Series[str]", compared: float, rounding: float
-) -> pd.DataFrame:
-    ends = {}
-    for name, column in digits.items():
-        lead = over_origins(column - digits[baseline], origins)
-        half = 0.0 if name == baseline else lead.half_width(compared, rounding)
-        ends[name] = {"origins_low": lead.value - half, "origins_high": lead.value + half}
-    return pd.DataFrame(ends).T
-
-
-def _problems_of(rows: pd.DataFrame, baseline: str) -> "pd.Index[Any]":
-    """The baseline's problems, each of which must have its digits."""
+def _problems_of(rows: pd.DataFrame, baseline: str, scale: Scale) -> "pd.Index[Any]":
+    """The baseline's problems, each of which must have its result."""
     if not len(own := rows[rows["activation"] == baseline]):
         raise unknown_name("baseline", baseline, rows["activation"].unique())
-    if len(lacking := own[own["digits"].isna()]):
+    lacking = own[own["merit"].isna()]
+    if scale.worst is None and np.isfinite(own["merit"]).sum() < 2 <= len(own):
+        lacking = own[~np.isfinite(own["merit"])]
+    if len(lacking):
         raise InputError(
             f"the baseline {baseline!r} has no result on {len(lacking)} of its {len(own)} "
             f"problems, so nothing can be compared with it: {lacking['reason'].iloc[0]}"
@@ -174,28 +177,55 @@ def _problems_of(rows: pd.DataFrame, baseline: str) -> "pd.Index[Any]":
     return own.index
 
 
-def _newest(versions: "pd.Series[str]") -> str:
-    return str(max(versions.dropna().unique(), key=parse, default="unknown"))
+def _counts(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Each activation's runs, how many of them gave no finite result, and why the first did not."""
+    failed = rows[~np.isfinite(rows["merit"])].sort_values(
+        "merit", na_position="first", kind="stable"
+    )
+    counts = {
+        "problems": rows["activation"].value_counts(),
+        "diverged": failed["activation"][failed["merit"].notna()].value_counts(),
+        "failed": failed["activation"].value_counts(),
+    }
+    table = pd.DataFrame(counts).reindex(names).fillna(0).astype(int)
+    return table.assign(reason=failed.groupby("activation")["reason"].first()).fillna("")
 
 
-def _labels(rows: pd.DataFrame, names: Any, baseline: str) -> pd.DataFrame:
-    """Each activation's family and parameters, and how many of its fits gave no network and why.
+def _further_columns(
+    rows: pd.DataFrame, scale: Scale, baseline: str
+) -> tuple[list[str], list[str]]:
+    """The columns to average, and those that describe an activation: its family and `params`.
 
-    A fit that diverged has 0 digits, and counts. One that did not run has none, and then the
-    activation's `has_evidence` is false.
+    A training function does not declare its columns, so those are the ones that the baseline has.
     """
-    options = json.loads(rows["options"].fillna("{}").iloc[0])
-    params = [name for name in rows if name not in COLUMNS and name not in options]
-    each = rows.groupby("activation")
-    labels = each[["family", *params]].first().dropna(axis=1, how="all").reindex(names)
-    lost = rows[~(rows["error"] < np.inf) & ~(rows["digits"] > 0)]
-    lost = lost.sort_values("digits", na_position="first", kind="stable")
-    reasons = lost.groupby("activation")["reason"]
-    labels["problems"] = each.size().reindex(names, fill_value=0)
-    labels["failed"] = reasons.size().reindex(names, fill_value=0)
-    labels["reason"] = reasons.first().reindex(names).fillna("")
-    too_few = labels["problems"] < 2
-    unexplained = too_few & (labels["reason"] == "")
-    labels.loc[unexplained, "reason"] = f"it shares fewer than two problems with {baseline}"
-    all_ran = each["digits"].count().reindex(names, fill_value=0) == labels["problems"]
-    return labels.assign(has_evidence=all_ran & ~too_few)
+    options = {name for text in rows["options"].dropna().unique() for name in json.loads(text)}
+    taken = {*options, *(f"own_{name}" for name in options), "loss", "loss_option", "merit"}
+    others = [name for name in rows.columns if name not in taken]
+    beside = [name for name in scale.beside if name in rows]
+    if scale.column == "loss":
+        numbers = rows.loc[rows["activation"] == baseline, others].select_dtypes(
+            ["number", "boolean"]
+        )
+        beside = [name for name in numbers.columns[numbers.notna().any()] if name not in FILLED_IN]
+    params = [name for name in others if name not in COLUMNS and name not in beside]
+    values = rows.groupby("activation")[params].nunique()
+    return beside, ["family", *(name for name in params if values[name].max() == 1)]
+
+
+def _facts(rows: pd.DataFrame) -> dict[str, Any]:
+    """What the sentences and the paragraph of methods need to know about these rows."""
+    problems, texts = rows[~rows.index.duplicated()], rows["setting_text"].dropna()
+    overlaps = problems["overlap"].dropna()
+    return {
+        "description": texts.iloc[-1] if len(texts) else None,
+        "overlap": float(overlaps.max()) if len(overlaps) else None,
+        "origins": problems["problem_origin"].nunique(),
+        "problems": len(problems),
+        "problems_digest": digest(sorted(f"{name} {seed}" for name, seed in problems.index)),
+        "families": list(problems["problem_family"].dropna().unique()),
+        **{name: _newest(rows[name]) for name in ("minwidth_version", "torch_version")},
+    }
+
+
+def _newest(versions: "pd.Series[str]") -> str | None:
+    return max(versions.dropna().unique(), key=parse, default=None)

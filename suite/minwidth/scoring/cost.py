@@ -22,7 +22,7 @@ from minwidth.plugins.catalogue import Plugins
 from minwidth.plugins.method import require_device
 from minwidth.problem.arrays import Array
 from minwidth.scoring.board import BASELINE
-from minwidth.scoring.score import Subjects, contestants
+from minwidth.scoring.contestants import Subjects, contestants
 
 COST_COLUMNS = [
     *["forward_ns", "forward_low", "forward_high", "forward_ratio"],

@@ -1,24 +1,30 @@
-"""Which stored rows make up one score, and their digits as problems by activations."""
+"""Which stored rows make up one score, and their merits as problems by activations."""
 
 import json
+import math
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
 from minwidth.errors import InputError
-from minwidth.runner.results.schema import conformed, distinct, require_plausible
+from minwidth.plugins.setting import DEFAULT_SETTING, Scale
+from minwidth.runner.results.schema import NO_EVIDENCE, conformed, distinct, require_plausible
+from minwidth.scoring.leads import Runs
 
 #: The columns that tell one problem from another.
 PROBLEM = ["target", "seed"]
 #: The columns that put a problem into its stratum.
 STRATUM = ["problem_family", "d_in", "d_out"]
 #: Two rows count in one score only if these columns and their options are equal.
-_SHARED = ["method", "dtype", "p", "method_digest"]
+_SHARED = ["setting", "method", "dtype", "method_digest"]
 
 
 def score_rows(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each score in a result table, by what they share, as JSON."""
     rows = distinct(conformed(table.reset_index(drop=True)))
-    rows = rows[rows["problem_set"].notna()]
+    rows = rows[rows["problem_set"].notna()].fillna({"setting": DEFAULT_SETTING})
     try:
         require_plausible(rows)
     except ValueError as error:
@@ -36,23 +42,59 @@ def _label(*values: str | float | None) -> str:
     return json.dumps(options | dict(zip(_SHARED, values, strict=False)), sort_keys=True)
 
 
-def latest_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row for each activation and problem, indexed by the problem."""
+def scale_of(rows: pd.DataFrame) -> Scale:
+    """As the newest row has it. Rows of earlier releases say less, and are all in digits."""
+    texts = rows.sort_values("time", na_position="first")["setting_scale"].dropna()
+    try:
+        scale = TypeAdapter(Scale).validate_json(texts.iloc[-1]) if len(texts) else Scale()
+    except ValidationError:
+        raise InputError(f"this table is damaged: it has the scale {texts.iloc[-1]!r}") from None
+    if scale.column == "digits" and scale.margin is None:
+        margin = 10.0 ** (1 - (scale.decimals or 2))
+        return replace(scale, margin=margin, precision=margin / 2)
+    return scale
+
+
+def latest_rows(rows: pd.DataFrame, scale: Scale) -> pd.DataFrame:
+    """One row for each activation and problem, indexed by the problem, and with its `merit`."""
     for kind in ("target", "activation"):
         versions = rows.groupby(kind)[f"{kind}_digest"].nunique()
         if mixed := list(versions.index[versions > 1]):
-            raise InputError(
-                f"the rows of {mixed[0]!r} come from different code or machines, and are never "
-                "pooled; score them again into one folder"
-            )
-    rows = rows.fillna({"seed": 0})
-    # Where a problem has both, a row with digits counts and a row without them does not.
-    ordered = rows.sort_values("digits", key=pd.Series.notna, kind="stable")
+            raise _never_pooled(f"the rows of {mixed[0]!r} come from different code or machines")
+    files: dict[str, str] = {}
+    for text in rows["files_read"].dropna().unique():
+        for name, content in json.loads(text).items():
+            if files.setdefault(name, content) != content:
+                raise _never_pooled(f"these rows read different versions of {name}")
+    rows = rows.fillna({"seed": 0}).assign(merit=_merits(rows, scale))
+    # Where a problem has both, a row with a result counts and a row without one does not.
+    ordered = rows.sort_values("merit", key=pd.Series.notna, kind="stable")
     kept = ordered.drop_duplicates(["activation", *PROBLEM], keep="last").sort_index()
     return kept.set_index(PROBLEM)
 
 
-def digits_by_problem(rows: pd.DataFrame) -> pd.DataFrame:
-    """Problems by activations, from `latest_rows`. It is NaN where no fit ran to its end."""
-    digits = rows.pivot(columns="activation", values="digits")
-    return digits.reindex(index=rows.index.unique(), columns=rows["activation"].unique())
+def _never_pooled(cause: str) -> InputError:
+    return InputError(f"{cause}, and are never pooled; score them again into one folder")
+
+
+def _merits(rows: pd.DataFrame, scale: Scale) -> "pd.Series[float]":
+    values = rows[scale.column]
+    if scale.column == "digits":
+        diverged = rows["error"] == math.inf
+    else:
+        diverged = ~np.isfinite(values) & ~rows["status"].isin(NO_EVIDENCE)
+    return (scale.sign * values).mask(diverged, -math.inf)
+
+
+def runs_of(rows: pd.DataFrame, scale: Scale) -> Runs:
+    """From `latest_rows`, with the problems in the order in which they first appear there."""
+    problems = rows[~rows.index.duplicated()]
+    merits = rows.pivot(columns="activation", values="merit").reindex(problems.index)
+    origins = problems["problem_origin"]
+    return Runs(
+        scale,
+        {str(name): column.to_numpy(float) for name, column in merits.items()},
+        problems.groupby(STRATUM, dropna=False).ngroup().to_numpy(),
+        problems["overlap"].fillna(0).to_numpy(float),
+        origins.to_numpy(str) if origins.notna().all() else None,
+    )

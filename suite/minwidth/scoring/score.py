@@ -1,36 +1,39 @@
-"""`mw.score`: activations put through a setting's problems, and the table of their rows."""
+"""`mw.score`: activations put through a setting's runs, and the table of their rows."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, Unpack
 
 import pandas as pd
-from pydantic import Field
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.arguments import Count, Keys, Seed, Steps, as_list, checked
-from minwidth.errors import InputError, MinwidthWarning
-from minwidth.plugins.catalogue import Catalogue, Plugins, find_subjects
-from minwidth.plugins.method import require_device
-from minwidth.plugins.setting import DEFAULT_SETTING, Setting
+from minwidth.arguments import Count, Keys, Seed, Steps, checked
+from minwidth.errors import MinwidthWarning
+from minwidth.plugins.catalogue import Plugins
+from minwidth.plugins.setting import DEFAULT_SETTING
 from minwidth.problem.family import ProblemFamily
 from minwidth.problem.target import Target
-from minwidth.runner.execution import Output, Placement, execute
-from minwidth.runner.plan import Plan, require_distinct_names
-from minwidth.scoring.arena import MOST_PROBLEMS, Arena
+from minwidth.runner.execution import Runner, Running
+from minwidth.scoring.arena import in_turns
 from minwidth.scoring.board import BASELINE, over_settings, scoreboard
+from minwidth.scoring.contestants import (
+    EVERY_SETTING,
+    Problems,
+    Settings,
+    Subjects,
+    arena_of,
+    contestants,
+    settings_for,
+    shift_caveats,
+)
 
-Subjects = Iterable[Activation | str | Path] | Activation | str | Path
-Problems = Annotated[Count, Field(ge=2, le=MOST_PROBLEMS)]
-_EVERY_SETTING = "all"
 
-
-class _Numbers(Keys):
+class _Checked(Keys):
     problems: Problems | None
     seed: Seed
     standardise: bool | None
+    options: Mapping[str, Any] | None
     depth: Count | None
     width: Count | None
     budget: Steps | None
@@ -40,9 +43,10 @@ def score(
     activations: Subjects | None = None,
     baseline: Activation | str = BASELINE,
     *,
-    setting: Iterable[Setting | str] | Setting | str = DEFAULT_SETTING,
+    setting: Settings = DEFAULT_SETTING,
     problems: int | None = None,
     seed: int = 0,
+    options: Mapping[str, Any] | None = None,
     depth: int | None = None,
     width: int | None = None,
     budget: int | None = None,
@@ -50,103 +54,70 @@ def score(
     families: Iterable[ProblemFamily | str] | ProblemFamily | str | None = None,
     targets: Iterable[Target | str | Path] | Target | str | Path | None = None,
     plugins: Plugins = (),
-    out: str | Path | None = None,
-    force: bool = False,
-    workers: int | None = None,
-    timeout: float | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-    device: str = "cpu",
-    progress: bool = False,
+    **running: Unpack[Running],
 ) -> pd.DataFrame:
-    """Correct digits on the same problems, and each activation's verdict against a baseline.
+    """The same runs for every activation, and each one's verdict against a baseline.
 
     Args:
         activations: Activations or gates, their names or plugin files. The default is every
             installed activation.
         baseline: The activation that the others are compared with.
-        setting: A `mw.Setting` or its name: "classify", "residual", "narrow", "wide", "signals"
-            or a plugin's. A list of them, or "all", gives one table over settings.
-        problems: How many, in place of the setting's number.
-        seed: It draws other problems.
-        depth: Hidden layers, in place of the setting's.
-        width: Neurons in a layer, in place of the setting's.
-        budget: Steps for each problem, in place of the setting's.
+        setting: A function `train(activation, seed)` that returns a loss, "FILE.py:NAME" for one in
+            a file, a `mw.Setting`, or the name of one: "classify", "residual", "narrow", "wide",
+            "signals" or a plugin's. A list of them, or "all", gives one table over settings.
+        problems: How many problems or seeds, in place of the setting's number.
+        seed: It draws other problems, or other seeds for a training function.
+        options: Values in place of the setting's own options.
+        depth, width, budget: Short for the options of these names.
         standardise: Whether each function is brought to its standard form, or taken as typed.
             The default is the setting's.
         families: Families of problems or their set, in place of the setting's.
         targets: Your own targets, names or CSV files in place of a set, repeated over seeds.
         plugins: Plugin files that register the names.
-        out: A folder that stores a row for each problem, and from which rows are reused.
-        force: Redo the stored rows.
-        workers: Run in this many processes.
-        timeout: Seconds that a worker gets for a handful of problems.
-        executor: Run on this `concurrent.futures` executor.
-        scheduler: Run on the Dask cluster at this address.
-        device: Where to fit and train.
-        progress: Show a progress bar.
+        running: Where and how to run: `out`, `force`, `workers`, `timeout`, `executor`,
+            `scheduler`, `device` and `progress`, as in `help(mw.Running)`.
 
     Returns:
-        A row for each activation, best first, with `digits`, its `delta` from the baseline,
-        their 95% intervals and a `verdict`: better, tie, worse, or none if a fit did not run.
-        Over several settings, the index is `setting` and `activation`.
+        A row for each activation, best first, with its mean `digits` or `loss`, its lead `delta`
+        over the baseline, their 95% intervals and a `verdict`: better, worse, equivalent, undecided
+        or none. Over several settings, the index is `setting` and `activation`.
 
     Example:
         >>> mw.score("relu", problems=25).loc["relu", "verdict"]
         'worse'
     """
-    overrides = {"depth": depth, "width": width, "budget": budget}
-    given = checked(
-        _Numbers, {"problems": problems, "seed": seed, "standardise": standardise, **overrides}
-    )
-    overrides = {name: getattr(given, name) for name in overrides if getattr(given, name)}
-    placement = Placement(workers, timeout, executor, scheduler)
+    sizes = {"depth": depth, "width": width, "budget": budget}
+    choices = {"problems": problems, "seed": seed, "standardise": standardise, "options": options}
+    given = checked(_Checked, choices | sizes)
+    overrides = {**(options or {}), **{k: getattr(given, k) for k in sizes if getattr(given, k)}}
+    runner = Runner(running)
     catalogue, chosen, (rival,) = contestants(activations, [baseline], plugins)
-    if not (executor or scheduler):
-        require_device(device)
     chosen = list(dict.fromkeys([rival, *chosen]))
-    arenas = [
-        Arena(catalogue, each, given.seed, overrides, standardise, families, targets, device)
-        for each in _settings(catalogue, setting)
-    ]
-    jobs = [job for a in arenas for job in a.jobs(chosen, range(problems or a.usual_count))]
-    rows = execute(Plan(jobs), placement, Output(out, force, progress))
+
+    # Every setting's jobs are made before any runs, so that bad input costs no work.
+    planned = {}
+    for each in settings_for(catalogue, setting, chosen):
+        arena = arena_of(
+            catalogue,
+            each,
+            seed=given.seed,
+            overrides=overrides,
+            standardise=standardise,
+            families=families,
+            targets=targets,
+        )
+        count, device = given.problems or arena.usual_count, arena.device_on(runner)
+        jobs = [arena.jobs(own, count, device, essential=own is rival) for own in chosen]
+        planned[arena] = in_turns(jobs)
+
     boards = {}
-    for arena in arenas:
-        # Stored rows may be older than the setting's present words.
-        own = rows[rows["setting"] == arena.setting.name].assign(**arena.labels)
-        boards[arena.setting.name] = scoreboard(own, rival.name)
-    warn_of_shifts(rows)
-    if isinstance(setting, Setting) or setting in list(catalogue.settings.items):
-        return boards[arenas[0].setting.name]
-    return over_settings(boards)
-
-
-def _settings(catalogue: Catalogue, wanted: Any) -> list[Setting]:
-    shelf = catalogue.settings
-    found: list[Setting] = []
-    for each in as_list(wanted):
-        is_every = each == _EVERY_SETTING and each not in shelf.items
-        found += shelf.items.values() if is_every else [shelf.find(each)]
-    if not found:
-        raise InputError("a score needs at least one setting")
-    require_distinct_names(found, "settings")
-    return list(dict.fromkeys(found))
-
-
-def contestants(
-    subjects: Subjects | None, baselines: Sequence[Any], plugins: Plugins
-) -> tuple[Catalogue, list[Activation], list[Activation]]:
-    """The catalogue, the subjects and the baselines. A baseline's name may be a subject's."""
-    catalogue, chosen = find_subjects([] if subjects is None else as_list(subjects), plugins)
-    chosen = list(catalogue.activations.items.values()) if subjects is None else chosen
-    named: dict[object, Activation] = {each.name: each for each in chosen}
-    rivals = [named.get(each) or catalogue.activations.or_gate(each) for each in baselines]
-    require_distinct_names([*rivals, *chosen], "activations")
-    return catalogue, chosen, list(dict.fromkeys(rivals))
-
-
-def warn_of_shifts(rows: pd.DataFrame) -> None:
-    """Pass on what these rows say about standard forms that a shift could change."""
-    for caveat in filter(None, rows["form_caveat"].dropna().unique()):
-        warnings.warn(caveat, MinwidthWarning, stacklevel=3)
+    with runner:
+        for arena, own_jobs in planned.items():
+            name = arena.setting.name
+            # Stored rows may be older than the setting's present words.
+            rows = runner.execute(own_jobs, name).assign(**arena.labels)
+            boards[name] = scoreboard(rows, rival.name)
+            for caveat in shift_caveats(rows):
+                warnings.warn(caveat, MinwidthWarning, stacklevel=2)
+    is_several = isinstance(setting, Iterable) and not isinstance(setting, str)
+    return over_settings(boards) if is_several or setting == EVERY_SETTING else boards[name]

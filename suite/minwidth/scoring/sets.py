@@ -65,14 +65,11 @@ def _require_no_false_claim(family: ProblemFamily, sets: dict[str, list[ProblemF
 
 
 def _registered_sets(catalogue: Catalogue) -> dict[str, list[ProblemFamily]]:
-    """A set belongs to the distribution or file that registers its first family.
-
-    A bundled family stays in its sets when a plugin takes its name, so that a published set always
-    means the same problems.
-    """
+    """A set belongs to the distribution or file that registers its first family."""
     sets: dict[str, list[ProblemFamily]] = {}
     owners: dict[str, str] = {}
-    for family, source in catalogue.families.registered:
+    for name, family in catalogue.families.items.items():
+        source = catalogue.families.sources[name]
         for claimed in _sets_of(family):
             if owners.setdefault(claimed, source.name) == source.name:
                 sets.setdefault(claimed, []).append(family)

@@ -22,16 +22,15 @@ def _published() -> Any:
 
 
 def standing(board: pd.DataFrame, name: str) -> str:
-    """A clause for a sentence, or "" if the published scores are not comparable."""
+    """A sentence, or "" if the published scores are not comparable."""
     published, baseline = _published().get(board.attrs["setting"]), board.attrs["baseline"]
-    if not published:
+    if not published or any(board.attrs.get(k) != own for k, own in published["shared"].items()):
         return ""
     digits: Any = board["digits"]
-    same_score = all(board.attrs.get(key) == value for key, value in published["shared"].items())
     met_every_problem = board["problems"][name] == board.attrs["problems"]
     same_fit = abs(published["digits"].get(baseline, -1) - digits[baseline]) <= _DRIFT
-    if not (same_score and met_every_problem and same_fit):
+    if not (met_every_problem and same_fit and pd.notna(digits[name])):
         return ""
     # A function that is listed already must not be counted as ahead of itself.
     ahead = sum(other > digits[name] + ROUNDING for other in published["functions"])
-    return f", and has {ahead} of the {len(published['functions'])} published functions ahead of it"
+    return f"It has {ahead} of the {len(published['functions'])} published functions ahead of it."

@@ -1,58 +1,66 @@
-"""From each activation's digits on each problem to its mean, its lead and its verdict."""
+"""The verdicts of a table: each activation against the baseline, its rescalings and the best."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from minwidth.plugins.columns import SCORE_COLUMNS
-from minwidth.plugins.setting import ROUNDING
-from minwidth.problem.arrays import Array
-from minwidth.scoring.intervals import independent_count, stratified_mean
-
-#: The verdict of an activation for which some fit gave no evidence.
-NO_VERDICT = "none"
+from minwidth.plugins.columns import Row
+from minwidth.scoring.leads import BETTER, EQUIVALENT, UNDECIDED, Lead, Runs
 
 
-def comparisons_in(digits: pd.DataFrame) -> int:
-    """How many activations are compared with the baseline, and at least 1."""
-    return max(int(digits.notna().any().sum()) - 1, 1)
+def judged(runs: Runs, baseline: str, rescaled: list[str]) -> pd.DataFrame:
+    """Each activation's mean, and its lead over the baseline and over the best rescaled copy."""
+    scale, compared = runs.scale, max(len(runs.merits) - 1, 1)
+    lines: dict[str, Row] = {}
+    for name in runs.merits:
+        own = runs.mean(scale.sign * runs.counted(name))
+        half = own.half_width(compared) + scale.rounding
+        lines[name] = {scale.column: own.value, "low": own.value - half, "high": own.value + half}
+        lead = runs.lead(name, baseline, compared)
+        if name == baseline:
+            lead = Lead(replace(own, value=0.0, se=0.0), 0.0, 0.0)
+        lines[name] |= {
+            "delta": lead.gap.value,
+            "delta_low": lead.low,
+            "delta_high": lead.high,
+            "verdict": lead.verdict,
+            "delta_se": lead.gap.se,
+            "wins": None if name == baseline else lead.wins,
+            "reason": lead.reason,
+        }
+        if lead.origins:
+            lines[name]["origins_low"], lines[name]["origins_high"] = lead.origins
+        if rescaled and name != baseline:
+            lines[name] |= _against_rescaled(runs, name, lead, rescaled, compared)
+    return pd.DataFrame.from_dict(lines, orient="index")
 
 
-def verdicts(
-    digits: pd.DataFrame,
-    baseline: str,
-    strata: "pd.Series[int]",
-    overlap: Array | float = np.nan,
-    rounding: float = ROUNDING,
-) -> pd.DataFrame:
-    """Each activation's mean, and its difference from the baseline, paired over the problems.
-
-    `attrs["corrected"]` is the number of independent comparisons that the differences amount to.
-    """
-    groups, lines = strata.to_numpy(), []
-    ran = digits.dropna(axis=1, how="all")
-    gaps = ran.drop(columns=baseline).sub(ran[baseline], axis=0)
-    compared = independent_count(gaps.to_numpy(float), groups)
-    means = min(independent_count(ran.to_numpy(float), groups), comparisons_in(digits))
-    for name, column in digits.items():
-        own = stratified_mean(column.to_numpy(float), groups, overlap)
-        delta = stratified_mean((column - digits[baseline]).to_numpy(float), groups, overlap)
-        reach = own.half_width(means, rounding)
-        half = 0.0 if name == baseline else delta.half_width(compared, rounding)
-        lines.append(
-            [
-                *(own.value, own.value - reach, own.value + reach),
-                *(delta.value, delta.value - half, delta.value + half),
-                *(_verdict(delta.value, half), delta.se),
-            ]
-        )
-    table = pd.DataFrame(lines, digits.columns, [*SCORE_COLUMNS, "delta_se"])
-    table.attrs["corrected"] = compared
-    return table
+def _against_rescaled(runs: Runs, name: str, lead: Lead, copies: list[str], compared: int) -> Row:
+    """A lead is `better` only if it beats every rescaled baseline too. The closest is shown."""
+    if name in copies:
+        return {"verdict": UNDECIDED} if lead.verdict == BETTER else {}
+    leads = {copy: runs.lead(name, copy, compared) for copy in copies}
+    copy = min(leads, key=lambda k: (leads[k].verdict == BETTER, np.nan_to_num(leads[k].gap.value)))
+    rival = leads[copy]
+    low, high = rival.origins or (rival.low, rival.high)
+    found = {"rescaled": copy, "rescaled_delta": rival.gap.value}
+    found |= {"rescaled_low": low, "rescaled_high": high}
+    if lead.verdict == BETTER and rival.verdict != BETTER:
+        found |= {
+            "verdict": UNDECIDED,
+            "reason": f"{copy} matches its lead, so scale may explain it",
+        }
+    return found
 
 
-def _verdict(delta: float, half_width: float) -> str:
-    if np.isnan(half_width):
-        return NO_VERDICT
-    if abs(delta) <= half_width:
-        return "tie"
-    return "better" if delta > 0 else "worse"
+def leading(board: pd.DataFrame, runs: Runs) -> list[bool]:
+    """The best, and those that never diverged and that the runs cannot tell from it."""
+    best, compared = board.index[0], max(len(runs.merits) - 1, 1)
+
+    def is_level(name: str) -> bool:
+        if name not in runs.merits or board["diverged"][name]:
+            return False
+        return runs.lead(name, best, compared).verdict in (EQUIVALENT, UNDECIDED)
+
+    return [True, *map(is_level, board.index[1:])]

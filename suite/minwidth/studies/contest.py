@@ -1,67 +1,68 @@
-"""A study's stages in one setting, from the race to the lines of its table."""
+"""A study in one setting: a few stages, each of which is a score of some of the activations."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TypeVar
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import pandas as pd
 
+from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import InputError
 from minwidth.plugins.columns import Row
 from minwidth.plugins.setting import Setting
-from minwidth.scoring.board import NO_VERDICT
-from minwidth.scoring.intervals import Mean
-from minwidth.scoring.origins import over_origins
-from minwidth.studies.criteria import Criteria
-from minwidth.studies.ledger import Ledger
-from minwidth.studies.procedure import (
-    Lead,
-    Procedure,
-    Request,
-    Stage,
-    confirm,
-    first_round,
-    mean_of,
-    race,
-    scatter_of,
-    stake_of,
-)
+from minwidth.runner.execution import Runner
+from minwidth.scoring.arena import Arena, in_turns
+from minwidth.scoring.board import board_of
+from minwidth.scoring.leads import Runs
+from minwidth.scoring.pools import latest_rows, runs_of
+from minwidth.studies.procedure import Sizes, confirm, mean_merit, race
 from minwidth.studies.recipe import best_recipe, is_tuned
+from minwidth.studies.rescaling import rescalings
 from minwidth.studies.sweep import form_in
 
+#: The stages. CHOOSE has problems of its own, so that no choice can flatter the winner, and the
+#: others share theirs. The words name the stages on the bars of progress.
+CHOOSE, CONFIRM, AS_TYPED, RECIPE = "choosing", "confirming", "as typed", "at one rate and gain"
 #: The comparison as typed takes at most this many of the problems that confirm.
-AS_TYPED_PROBLEMS = 50
+_AS_TYPED_PROBLEMS = 50
 #: A recipe is chosen on at most this many problems.
-RECIPE_PROBLEMS = 15
-#: The first look takes this share of the setting's own number of problems: a second or two.
-_FIRST_LOOK = 1 / 20
-_LEAST_FIRST_LOOK = 3
-
-Result = TypeVar("Result")
-#: A generator that yields requests, and goes on once their rows are in the ledger.
-Steps = Generator[list[Request], None, Result]
+_RECIPE_PROBLEMS = 15
+#: Options and rescalings are chosen on a third of the pilot's problems, within this range.
+_TUNING_PROBLEMS = 2, 8
 
 
 @dataclass
 class Contest:
-    """The candidates against the baselines, in the setting of `ledger`.
+    """The candidates against the baselines. `arena` draws the problems that choose.
 
     `candidates` are all that were entered, and may include baselines.
     """
 
-    ledger: Ledger
-    criteria: Criteria
+    arena: Arena
+    runner: Runner
+    sizes: Sizes
+    activations: dict[str, Activation]
     candidates: Sequence[str]
     baselines: Sequence[str]
     winner: str = ""
-    #: A line of the table for each baseline, and one of the sweep for each candidate.
+    #: For each activation, the values that it chose of the setting's `tune`, or its recipe.
+    tuned: dict[str, Row] = field(default_factory=dict)
+    recipes: dict[str, Row] = field(default_factory=dict)
+    #: The rescaled baselines that were tried, and those of them that confirm.
+    tried_copies: list[str] = field(default_factory=list)
+    copies: list[str] = field(default_factory=list)
+    #: For each stage and activation, its rows in the order of the problems.
+    rows: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
+    #: A line of the table for each baseline.
     lines: list[Row] = field(default_factory=list)
-    sweep: list[Row] = field(default_factory=list)
+    _arenas: dict[str, Arena] = field(default_factory=dict)
 
     @property
     def setting(self) -> Setting:
-        return self.ledger.arena.setting
+        return self.arena.setting
 
     @property
     def challengers(self) -> list[str]:
@@ -74,160 +75,191 @@ class Contest:
         return [name for name in self.baselines if name != self.winner]
 
     @property
-    def has_verdict(self) -> bool:
-        return bool(self.lines[0]["verdict"] != NO_VERDICT)
+    def compared(self) -> list[str]:
+        """The winner and its rivals, if all their runs gave results."""
+        return [self.winner, *self.rivals] if pd.notna(self.lines[0]["delta"]) else []
+
+    @cached_property
+    def grid(self) -> list[Row]:
+        """Every combination of the values to tune. With none, it is one that changes nothing."""
+        tune = self.setting.tune
+        return [dict(zip(tune, each, strict=True)) for each in itertools.product(*tune.values())]
 
     @property
-    def compares_as_typed(self) -> bool:
-        return self.setting.scale_matters and self.ledger.arena.in_standard_form
+    def tuning_problems(self) -> int:
+        least, most = _TUNING_PROBLEMS
+        return min(max(self.sizes.pilot // 3, least), most)
 
-    @property
-    def first_look(self) -> Request:
-        """A few of the first fits that the study needs anyway, to estimate its time from."""
-        count = max(round(_FIRST_LOOK * self.setting.problems), _LEAST_FIRST_LOOK)
-        names = list(dict.fromkeys([self.baselines[0], self.challengers[0]]))
-        if len(self.challengers) == 1:
-            return Request(Stage.CONFIRM, names, min(count, self.criteria.pilot))
-        count = min(count, first_round(len(self.challengers), self.criteria))
-        return Request(Stage.CHOOSE, names, count)
+    def run(self) -> None:
+        self._tune([*self.baselines, *self.challengers])
+        choosing, confirming = partial(self._runs, CHOOSE), partial(self._runs, CONFIRM)
+        self.winner = race(self.challengers, self.baselines[0], self.sizes, choosing)
+        if not self.arena.in_standard_form:
+            for name in self.rivals:
+                self._choose_copies(name)
+        names = [*self.rivals, *self.copies]
+        count = len(confirm(self.winner, names, self.sizes, confirming).merits[self.winner])
+        rows = pd.concat(self.rows[CONFIRM, name] for name in [*names, self.winner])
+        self.lines = [self._line(board_of(rows, name), name) for name in self.rivals]
+        if self.compared:
+            self._at_one_recipe(count)
+            self._as_typed(min(count, _AS_TYPED_PROBLEMS))
 
-    def run(self, announce: Callable[[int], None]) -> Steps[None]:
-        """`announce` is told how many problems the confirmation is going to take."""
-        racing = race(self.challengers, self.baselines[0], self.criteria)
-        self.winner = yield from self._answered(racing)
-        self.sweep = list(self._sweep_lines())
-        confirming = confirm(self.winner, self.rivals, self.criteria, announce)
-        leads = yield from self._answered(confirming)
-        self.lines = [self._line(name, lead) for name, lead in leads.items()]
-        if self.has_verdict:
-            yield from self._follow_up(self.lines[0]["problems"])
+    def arena_for(self, stage: str, options: Row) -> Arena:
+        """Activations with the same options share an arena, so that its problems are drawn once."""
+        arena = replace(self.arena, overrides=options)
+        if stage != CHOOSE:
+            arena = replace(arena, seed=arena.seed + 1)
+        if stage == AS_TYPED:
+            arena = replace(arena, standardise=False)
+        if stage == RECIPE:
+            name = "{} at rate {learning_rates:g} and gain {gains:g}"
+            setting = replace(self.setting, name=name.format(self.setting.name, **options))
+            arena = replace(arena, setting=setting)
+        return self._arenas.setdefault(f"{stage} {options}", arena)
 
-    def _answered(self, procedure: Procedure[Result]) -> Steps[Result]:
-        """Pass the procedure's requests on, and answer each from the ledger."""
-        try:
-            request = next(procedure)
-            while True:
-                yield [request]
-                self.require_baselines(request)
-                request = procedure.send(self.ledger.digits(request))
-        except StopIteration as end:
-            result: Result = end.value
-            return result
+    def _executed(
+        self, stage: str, entries: Sequence[tuple[str, Row]], count: int, essential: Sequence[str]
+    ) -> list[pd.DataFrame]:
+        """The rows of each activation under its options, on the stage's first problems."""
+        arenas = [self.arena_for(stage, options) for _, options in entries]
+        jobs = [
+            arena.jobs(
+                self.activations[name], count, arena.device_on(self.runner), name in essential
+            )
+            for arena, (name, _) in zip(arenas, entries, strict=True)
+        ]
+        rows = self.runner.execute(in_turns(jobs), f"{self.setting.name}, {stage}")
+        rows = rows.set_index("case_id")
+        ids = [[row["case_id"] for job in own for row in job.rows] for own in jobs]
+        # Stored rows may be older than the setting's present words.
+        return [rows.loc[own].assign(**a.labels) for own, a in zip(ids, arenas, strict=True)]
 
-    def require_baselines(self, request: Request) -> None:
-        for name in request.names:
-            if name in self.baselines and (reason := self.ledger.reason(request.stage, name)):
-                lost = self.ledger.rows(request.stage, name)["digits"].isna().sum()
-                raise InputError(
-                    f"the baseline {name!r} has no result on {lost} problems of the setting "
-                    f"{self.setting.name!r}, so nothing can be compared with it: {reason}"
-                )
+    def _runs(self, stage: str, names: Sequence[str], count: int) -> Runs:
+        entries = [(name, self.tuned.get(name, {})) for name in names]
+        if stage == RECIPE:
+            entries = [(name, options | self.recipes[name]) for name, options in entries]
+        essential = self.baselines if stage in (CHOOSE, CONFIRM) else ()
+        found = self._executed(stage, entries, count, essential)
+        for name, rows in zip(names, found, strict=True):
+            if len(rows) > len(self.rows.get((stage, name), ())):
+                self.rows[stage, name] = rows
+        return self._as_runs(found)
 
-    def _follow_up(self, problems: int) -> Steps[None]:
-        """The lead as typed and the lead at one recipe each, on the problems that confirmed."""
-        ledger, names = self.ledger, [*self.rivals, self.winner]
-        requests = []
-        if is_tuned(ledger.arena, ledger.rows(Stage.CONFIRM, self.winner)):
-            choosing = Request(Stage.CHOOSE, names, self.recipe_problems)
-            yield [choosing]
-            for name in names:
-                if recipe := best_recipe(ledger.rows(Stage.CHOOSE, name)[: choosing.count]):
-                    ledger.recipes[name] = recipe
-            if len(ledger.recipes) == len(names):
-                requests.append(Request(Stage.RECIPE, names, problems))
-        if self.compares_as_typed:
-            requests.append(Request(Stage.AS_TYPED, names, min(problems, AS_TYPED_PROBLEMS)))
-        yield requests
-        columns = {Stage.RECIPE: self._recipe_columns, Stage.AS_TYPED: self._as_typed_columns}
-        for request in requests:
-            for line in self.lines:
-                gaps = self._gaps(request.stage, line["baseline"], request.count)
-                if gaps.notna().all():
-                    line |= columns[request.stage](line["baseline"], gaps)
+    def _as_runs(self, parts: Sequence[pd.DataFrame]) -> Runs:
+        scale = self.sizes.scale
+        return runs_of(latest_rows(pd.concat(parts, ignore_index=True), scale), scale)
 
-    @property
-    def recipe_problems(self) -> int:
-        return min(RECIPE_PROBLEMS, self.criteria.cap)
+    def _tune(self, names: Sequence[str]) -> None:
+        """Each activation tries the whole grid on the same problems, and keeps its best."""
+        if not self.setting.tune:
+            return
+        entries = list(itertools.product(dict.fromkeys(names), self.grid))
+        found = self._executed(CHOOSE, entries, self.tuning_problems, essential=())
+        best: dict[str, float] = {}
+        for (name, options), rows in zip(entries, found, strict=True):
+            merit = mean_merit(self._as_runs([rows]), name)
+            if name not in best or merit > best[name]:
+                best[name], self.tuned[name] = merit, options
 
-    def _gaps(self, stage: Stage, other: str, count: int) -> "pd.Series[float]":
-        """The winner's digits less those of `other`, on a stage's first problems."""
-        digits = self.ledger.digits(Request(stage, [self.winner, other], count))
-        return digits[self.winner] - digits[other]
+    def _choose_copies(self, baseline: str) -> None:
+        """The best rescaling of the baseline confirms too, and so does one that is the winner."""
+        copies, same = rescalings(self.activations[baseline], self.activations[self.winner])
+        if taken := [each.name for each in copies if each.name in self.activations]:
+            raise InputError(f"a study needs the name {taken[0]!r} for a rescaled baseline")
+        self.activations |= {each.name: each for each in copies}
+        names = [each.name for each in copies]
+        self._tune(names)
+        runs = self._runs(CHOOSE, names, self.tuning_problems)
+        best = max(names, key=partial(mean_merit, runs))
+        self.tried_copies += names
+        if mean_merit(runs, best) > -math.inf:
+            self.copies.append(best)
+        if same and same not in self.copies:
+            self.copies.append(same)
 
-    def _ends(self, prefix: str, mean: Mean) -> Row:
-        """An interval that is not corrected for the table's other ones."""
-        half = mean.half_width(rounding=self.criteria.rounding)
-        return {f"{prefix}_low": mean.value - half, f"{prefix}_high": mean.value + half}
-
-    def _line(self, baseline: str, lead: Lead) -> Row:
-        reason = self.ledger.reason(Stage.CONFIRM, self.winner)
-        rows = self.ledger.rows(Stage.CONFIRM, baseline)
-        verdict = NO_VERDICT if pd.isna(lead.value) else self.criteria.verdict(lead.low, lead.high)
-        line: Row = {
-            "setting": self.setting.name,
-            "baseline": baseline,
-            "activation": self.winner,
-            **{"delta": lead.value, "delta_low": lead.low, "delta_high": lead.high},
-            "verdict": verdict,
-            "problems": lead.count,
-            "capped": bool(lead.half > self.criteria.precision),
-            "reason": reason,
-            "baseline_digits": rows["digits"].mean(),
-            "precision": self.criteria.precision,
-            "margin": self.criteria.margin,
-            "decimals": self.setting.decimals,
-        }
-        if "problem_origin" in rows and rows["problem_origin"].nunique() > 1 and not reason:
-            gaps = self._gaps(Stage.CONFIRM, baseline, lead.count)
-            ends = self._ends("origins", over_origins(gaps, rows["problem_origin"]))
-            # A claim about other recordings cannot be surer than that about these.
-            line["origins_low"] = min(ends["origins_low"], lead.low)
-            line["origins_high"] = max(ends["origins_high"], lead.high)
-        return line
-
-    def _recipe_columns(self, baseline: str, gaps: "pd.Series[float]") -> Row:
-        """With no other rate to fall back on, a fit fails more easily, so this allows for that."""
-        own, other = self.ledger.recipes[self.winner], self.ledger.recipes[baseline]
-        digits = self.ledger.digits(Request(Stage.RECIPE, [self.winner, baseline], len(gaps)))
-        half = self.criteria.half_width(scatter_of(gaps), stake_of(digits), len(gaps))
+    def _line(self, board: pd.DataFrame, baseline: str) -> Row:
+        """The winner's row of a score, with what only a study knows."""
+        scale, line = self.sizes.scale, board.loc[[self.winner]].to_dict("records")[0]
+        half = line["delta_high"] - line["delta"]
         return {
-            **{"rate": own.rate, "gain": own.gain},
-            **{"baseline_rate": other.rate, "baseline_gain": other.gain},
-            "recipe_delta": gaps.mean(),
-            "recipe_low": gaps.mean() - half,
-            "recipe_high": gaps.mean() + half,
+            **{str(name): value for name, value in line.items()},
+            **{"setting": self.setting.name, "baseline": baseline, "activation": self.winner},
+            f"baseline_{scale.column}": board[scale.column][baseline],
+            "precision": scale.precision,
+            "capped": bool(half > (scale.precision or math.inf) * (1 + 1e-9)),
+            "candidates": len(self.candidates),
+            **self._chosen(self.tuned, baseline),
         }
 
-    def _as_typed_columns(self, baseline: str, gaps: "pd.Series[float]") -> Row:
+    def _chosen(self, options: Mapping[str, Row], baseline: str) -> Row:
+        theirs = {f"baseline_{name}": value for name, value in options.get(baseline, {}).items()}
+        return options.get(self.winner, {}) | theirs
+
+    def _at_one_recipe(self, count: int) -> None:
+        """Where each problem chose its own rate and gain, the lead at one pair for all problems."""
+        if not is_tuned(self.arena, self.rows[CONFIRM, self.winner]):
+            return
+        names, choosing = self.compared, min(_RECIPE_PROBLEMS, self.sizes.cap)
+        self._runs(CHOOSE, names, choosing)
+        best = {name: best_recipe(self.rows[CHOOSE, name][:choosing]) for name in names}
+        if not all(best.values()):
+            return
+        self.recipes = {
+            k: {"learning_rates": r["rate"], "gains": r["gain"]} for k, r in best.items()
+        }
+        runs = self._runs(RECIPE, names, count)
+        for line in self.lines if self._all_ran(RECIPE) else []:
+            lead = runs.lead(self.winner, line["baseline"], len(self.rivals))
+            line |= self._chosen(best, line["baseline"])
+            line |= {
+                "recipe_delta": lead.gap.value,
+                "recipe_low": lead.low,
+                "recipe_high": lead.high,
+            }
+
+    def _as_typed(self, count: int) -> None:
         """`scale` is the lead as typed less that in the standard form, on the same problems."""
-        moved = gaps - self._gaps(Stage.CONFIRM, baseline, len(gaps))
-        return {
-            "as_typed": gaps.mean(),
-            **self._ends("as_typed", mean_of(gaps)),
-            "scale": moved.mean(),
-            **self._ends("scale", mean_of(moved)),
-        }
+        if not (self.setting.scale_matters and self.arena.in_standard_form):
+            return
+        typed, formed = (self._runs(stage, self.compared, count) for stage in (AS_TYPED, CONFIRM))
+        for line in self.lines if self._all_ran(AS_TYPED) else []:
+            gaps = [r.counted(self.winner) - r.counted(line["baseline"]) for r in (typed, formed)]
+            for name, values in {"as_typed": gaps[0], "scale": gaps[0] - gaps[1]}.items():
+                mean = typed.mean(values)
+                half = mean.half_width() + self.sizes.scale.rounding
+                ends = {f"{name}_low": mean.value - half, f"{name}_high": mean.value + half}
+                line |= {name: mean.value, **ends}
 
-    def _sweep_lines(self) -> Iterator[Row]:
+    def _all_ran(self, stage: str) -> bool:
+        return not any(self.reason(stage, name) for name in self.compared)
+
+    def reason(self, stage: str, name: str) -> str:
+        """Why its first run without a usable result has none, or "" if there is no such run."""
+        if (stage, name) not in self.rows:
+            return ""
+        rows = self.rows[stage, name]
+        lost = ~(self._as_runs([rows]).counted(name) > -math.inf)
+        return str(rows["reason"][lost].iloc[0]) if lost.any() else ""
+
+    def sweep(self) -> Iterator[Row]:
         """Each candidate against the winner, on the problems that it stayed in the race for."""
-        for name in self.candidates:
-            if count := self.ledger.count(Stage.CHOOSE, name):
-                gap = mean_of(0.0 - self._gaps(Stage.CHOOSE, name, count))
-                ends = self._ends("delta", gap)
-                yield {
-                    "setting": self.setting.name,
-                    "activation": name,
-                    "delta": gap.value,
-                    **(dict.fromkeys(ends, gap.value) if name == self.winner else ends),
-                    "problems": gap.count,
-                    "reason": self.ledger.reason(Stage.CHOOSE, name),
-                }
+        raced = [name for name in self.challengers if (CHOOSE, name) in self.rows]
+        for name in raced if len(raced) > 1 else []:
+            own, best = self.rows[CHOOSE, name], self.rows[CHOOSE, self.winner]
+            lead = self._as_runs([own, best[: len(own)]]).lead(name, self.winner)
+            reason, ends = self.reason(CHOOSE, name), (lead.gap.value, lead.low, lead.high)
+            if reason or name == self.winner:
+                ends = (math.nan if reason else 0.0,) * 3
+            yield {
+                **{"setting": self.setting.name, "activation": name},
+                **dict(zip(["delta", "delta_low", "delta_high"], ends, strict=True)),
+                **{"problems": len(own), "reason": reason},
+            }
 
     def forms(self) -> dict[str, StandardForm]:
-        """The standard form of each activation that was fitted in one."""
-        found = {}
-        for stage in (Stage.CHOOSE, Stage.CONFIRM):
-            for name in self.ledger.activations:
-                if self.ledger.count(stage, name) and not self.ledger.reason(stage, name):
-                    found[name] = form_in(self.ledger.rows(stage, name))
-        return {name: form for name, form in found.items() if form is not None}
+        """The standard form of each activation that ran in one."""
+        forms = {
+            name: form_in(rows) for (stage, name), rows in self.rows.items() if stage != AS_TYPED
+        }
+        return {name: form for name, form in forms.items() if form is not None}

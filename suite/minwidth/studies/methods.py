@@ -1,98 +1,107 @@
 """A study's methods in words: all that a reviewer needs to judge it, or to do it again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
+from typing import Any
 
 import torch
 
-from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.report.tables import phrases
 from minwidth.scoring.cost import SIZE
-from minwidth.studies.contest import Contest
-from minwidth.studies.procedure import Stage
+from minwidth.studies.contest import AS_TYPED, CONFIRM, Contest
 
 
 def methods_of(contests: Sequence[Contest], caveats: Sequence[str], cost_device: str) -> str:
     """Paragraphs on the candidates, on each setting, on the statistics and on the caveats."""
+    closing = [f"{text[0].upper()}{text[1:].rstrip('.')}." for text in caveats]
+    if not all(contest.setting.is_function for contest in contests):
+        closing.append(phrases.CAVEAT)
     paragraphs = [
-        _entrants(contests),
+        _entrants(contests[0]),
         *map(_setting, contests),
         _forms(contests),
         _statistics(contests, cost_device),
-        [*(f"{text[0].upper()}{text[1:].rstrip('.')}." for text in caveats), phrases.CAVEAT],
+        closing,
     ]
     return "\n\n".join(filter(None, map(" ".join, paragraphs)))
 
 
-def _with_params(activation: Activation) -> str:
-    params = [f"{name} = {value}" for name, value in activation.params.items()]
-    if activation.gate:
-        params.insert(0, "a gate")
-    return f"{activation.name} ({', '.join(params)})" if params else activation.name
+def _values(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in options.items())
 
 
 def _listed(contest: Contest, noun: str, names: Sequence[str]) -> str:
-    described = ", ".join(_with_params(contest.ledger.activations[name]) for name in names)
-    return f"The {noun} was {described}." if len(names) == 1 else f"The {noun}s were {described}."
+    described = []
+    for each in (contest.activations[name] for name in names):
+        details = ", ".join(filter(None, ["a gate" * each.gate, _values(each.params)]))
+        described.append(f"{each.name} ({details})" if details else each.name)
+    return f"The {noun}{' was' if len(names) == 1 else 's were'} {', '.join(described)}."
 
 
-def _entrants(contests: Sequence[Contest]) -> Iterator[str]:
-    first = contests[0]
+def _entrants(first: Contest) -> Iterator[str]:
     yield phrases.software(metadata.version("minwidth"), torch.__version__)
-    yield "All met the same problems, from the same random draws."
     yield _listed(first, "candidate", first.candidates)
     yield _listed(first, "baseline", first.baselines)
+    yield (
+        f"All met the same random draws. Every choice was made on problems of seed "
+        f"{first.arena.seed}, and the leads were then measured on those of seed "
+        f"{first.arena.seed + 1}."
+    )
     if len(first.challengers) > 1:
         yield (
             f"In each setting, {len(first.challengers)} candidates first raced by successive "
-            f"halving on problems of seed {first.ledger.arena.seed}, and only the winner was "
-            "compared with the baselines."
+            "halving, and only the winner was compared with the baselines."
         )
 
 
 def _setting(contest: Contest) -> Iterator[str]:
-    arena, criteria, line = contest.ledger.arenas[Stage.CONFIRM], contest.criteria, contest.lines[0]
-    yield (
-        f"In the setting {contest.setting.name}, {contest.winner} met {line['problems']:,} "
-        f"problems of seed {arena.seed}, after a pilot of the first {criteria.pilot} and with a "
-        f"cap of {criteria.cap:,}. {arena.description} {arena.scale.meaning}"
-    )
-    if not contest.has_verdict:
+    sizes, line, scale = contest.sizes, contest.lines[0], contest.sizes.scale
+    rows = contest.rows[CONFIRM, contest.winner]
+    yield f"In the setting {contest.setting.name}, {contest.winner} met {len(rows):,} problems."
+    yield f"{rows['setting_text'].iloc[0]} {phrases.meaning(scale)}"
+    if contest.setting.tune:
+        names = [contest.winner, *contest.rivals, *contest.copies]
+        chosen = (f"{name} chose {_values(contest.tuned[name])}" for name in names)
+        yield (
+            f"Each activation tried {_values(contest.setting.tune)} on {contest.tuning_problems} "
+            f"problems, and kept its best: {'; '.join(chosen)}."
+        )
+    if contest.tried_copies:
+        yield (
+            f"To control for scale, we tried {', '.join(contest.tried_copies)} on "
+            f"{contest.tuning_problems} problems, and counted a lead as better only if it also "
+            f"held against {' and '.join(contest.copies) or 'the best that ran, which none did'}."
+        )
+    if not contest.compared:
         yield f"It has no verdict there: {line['reason'].rstrip('.')}."
         return
-    reached = max(each["delta_high"] - each["delta"] for each in contest.lines)
-    yield (
-        f"We aimed at a half-width of {criteria.precision:g} digit and reached "
-        f"{reached:.{contest.setting.decimals + 1}f}, which includes {criteria.rounding:g} for "
-        f"rounding. The margin of equivalence was {criteria.margin:g}."
-    )
-    if any("recipe_delta" in each for each in contest.lines):
-        recipes = "; ".join(
-            f"rate {recipe.rate:g} and gain {recipe.gain:g} for {name}"
-            for name, recipe in contest.ledger.recipes.items()
-        )
+    if scale.precision:
+        reached = max(each["delta_high"] - each["delta"] for each in contest.lines)
         yield (
-            f"We also chose one rate and gain for each activation, on {contest.recipe_problems} "
-            f"problems of seed {contest.ledger.arena.seed} ({recipes}), and repeated the "
-            "comparison with those alone."
+            f"From a pilot of {sizes.pilot} and with a cap of {sizes.cap:,}, we aimed at a "
+            f"half-width of {scale.precision:g} and reached {reached:.{line['decimals'] + 1}f}."
         )
-    if any("as_typed" in each for each in contest.lines):
-        count = contest.ledger.count(Stage.AS_TYPED, contest.winner)
+    yield phrases.allowances(scale)
+    if "recipe_delta" in line:
+        yield (
+            "We also chose one rate and gain for each activation, and repeated the comparison "
+            "with those alone."
+        )
+    if "as_typed" in line:
+        count = len(contest.rows[AS_TYPED, contest.winner])
         yield (
             f"The lead as typed comes from the first {count} problems, with each function as "
-            "written and no gain."
+            "written and no gain, and its interval is not corrected."
         )
-    if "origins_low" in line:
-        count = contest.ledger.rows(Stage.CONFIRM, contest.winner)["problem_origin"].nunique()
-        yield phrases.recordings(count)
+    if rows["problem_origin"].nunique() > 1:
+        yield phrases.recordings(rows["problem_origin"].nunique())
 
 
 def _forms(contests: Sequence[Contest]) -> Iterator[str]:
     forms: dict[str, StandardForm] = {}
     for contest in contests:
-        compared = [contest.winner, *contest.rivals]
-        forms |= {name: form for name, form in contest.forms().items() if name in compared}
+        forms |= {name: form for name, form in contest.forms().items() if name in contest.compared}
     if forms:
         yield "The standard form of an activation σ is (σ(centre + unit·u) − value) / height."
     for name, form in forms.items():
@@ -103,28 +112,16 @@ def _forms(contests: Sequence[Contest]) -> Iterator[str]:
 
 
 def _statistics(contests: Sequence[Contest], cost_device: str) -> Iterator[str]:
-    yield (
-        "The number of problems followed Stein's (1945) two-stage rule, and was raised if later "
-        "problems scattered more."
-    )
-    yield phrases.intervals("the baseline", contests[0].criteria.compared)
-    yield (
-        "A failure that n problems did not show may still have a rate of 3.3/n. So, up to the cap, "
-        "we took enough problems that such failures could not move a mean by the half-width aimed "
-        "at, and no lead's interval is narrower than they could move it. An activation is better "
-        "or worse if its interval excludes 0, and otherwise equivalent if the interval lies within "
-        "the margin of 0."
-    )
-    columns = {name for contest in contests for line in contest.lines for name in line}
-    if columns & {"as_typed", "origins_low"}:
+    if any(contest.sizes.scale.precision for contest in contests):
         yield (
-            "Intervals as typed and over recordings are uncorrected Student's t intervals, and "
-            "the latter are never narrower than the lead's own."
+            "The number of problems followed from the scatter so far, after Stein (1945), and "
+            "never from the lead."
         )
-    if "cost_ratio" in columns:
+    yield phrases.intervals("the baseline", "the comparisons within each setting")
+    if any(line["cost_ratio"] > 0 for each in contests if each.compared for line in each.lines):
         yield (
             f"The cost is the time of a forward and a backward pass over {SIZE:,} float32 "
             f"elements, in eager PyTorch on one thread ({cost_device}), over the baseline's."
         )
-        if any(each.gate for each in contests[0].ledger.activations.values()):
+        if any(each.gate for each in contests[0].activations.values()):
             yield "A gate's element is one output, of which a gated layer has two thirds as many."

@@ -21,7 +21,7 @@ def paper_files(table: pd.DataFrame, contests: Sequence[Contest], methods: str) 
     """The content of each file, under its name."""
     from minwidth.report.plot.study import StudyFigure  # pyplot is slow to import
 
-    activations = contests[0].ledger.activations
+    activations = contests[0].activations
     forms = {name: form for contest in contests for name, form in contest.forms().items()}
     jumping = jumps([activations[name] for name in contests[0].candidates], forms)
     sweep = _sweep(contests)
@@ -42,5 +42,5 @@ def _sweep(contests: Sequence[Contest]) -> pd.DataFrame:
     lines = []
     for contest in contests:
         constants = {name: asdict(form) for name, form in contest.forms().items()}
-        lines += [line | constants.get(line["activation"], {}) for line in contest.sweep]
+        lines += [line | constants.get(line["activation"], {}) for line in contest.sweep()]
     return pd.DataFrame(lines, columns=_SWEEP)

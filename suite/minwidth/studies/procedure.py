@@ -1,26 +1,27 @@
-"""The race and the confirmation in one setting: which fits to run next, and what they show.
+"""How a study picks its winner, and how many problems it takes to confirm the lead.
 
-Each is a generator that yields a request and is sent the digits. So the settings can share their
-workers, and a simulation can stand in for the fits.
+Both ask for runs through a function, so that a simulation can stand in for the real ones.
 """
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum
-from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
-from minwidth.scoring.intervals import Mean, stratified_mean
-from minwidth.studies.criteria import Criteria, Scatter
+from minwidth.plugins.setting import Scale
+from minwidth.scoring.intervals import Mean
+from minwidth.scoring.leads import UNSEEN_FAILURES, Runs
 
+#: A pilot takes a third of the setting's own number of problems, but not under this many of them.
+_LEAST_PILOT = 25
+#: A study stops at this many times the setting's own number of problems, unless told.
+_CAP = 6
 #: The first round of a race takes this share of the pilot's problems.
 _FIRST_ROUND = 1 / 5
-#: A race gets this many fits for each problem that the scatter of the differences calls for.
-_RACE_FITS = 3
-#: The later rounds of a race get at least this share of the first round's fits.
+#: A race gets this many runs for each problem that the scatter of the differences calls for.
+_RACE_RUNS = 3
+#: The later rounds of a race get at least this share of the first round's runs.
 _LEAST_LATER = 0.4
 #: Beyond this many candidates, a race's budget grows with the root of their number, and its
 #: first round gets shorter.
@@ -28,162 +29,105 @@ _USUAL_CANDIDATES = 20
 #: A confirmation that has to go on takes at least this many times the problems that it has.
 _LEAST_GROWTH = 1.1
 
-
-class Stage(Enum):
-    """CHOOSE has problems of its own, so that no choice can flatter the winner.
-
-    The other stages share theirs. The values name the stages on the bars of progress.
-    """
-
-    CHOOSE = "choosing"
-    CONFIRM = "confirming"
-    AS_TYPED = "as typed"
-    RECIPE = "at one rate and gain"
+#: The runs of the named activations on the first so many problems. None is done twice.
+Ask = Callable[[Sequence[str], int], Runs]
 
 
 @dataclass(frozen=True)
-class Request:
-    """The named activations on the first `count` problems of a stage. No fit is done twice."""
+class Sizes:
+    """A confirmation starts with `pilot` problems, and ends at the precision or at `cap`."""
 
-    stage: Stage
-    names: list[str]
-    count: int
+    scale: Scale
+    pilot: int
+    cap: int
 
+    @classmethod
+    def of(cls, scale: Scale, usual: int, cap: int | None = None) -> "Sizes":
+        """`usual` is a score's number of problems. With no precision, there is one size."""
+        if scale.precision is None:
+            return cls(scale, cap or usual, cap or usual)
+        pilot = max(round(usual / 3), min(usual, _LEAST_PILOT))
+        cap = cap or _CAP * usual
+        return cls(scale, min(pilot, cap), cap)
 
-@dataclass(frozen=True)
-class Lead:
-    """A mean difference on `count` problems, and the half-width of its interval."""
+    def needed_for_scatter(self, gap: Mean, compared: int = 1) -> int:
+        """The problems at which this mean's interval would reach the precision (Stein, 1945)."""
+        if self.scale.precision is None or math.isnan(gap.se):
+            return self.pilot
+        room = self.scale.precision - self.scale.rounding
+        return self._within_limits(gap.count * (gap.half_width(compared) / room) ** 2)
 
-    value: float = math.nan
-    half: float = math.nan
-    count: int = 0
+    def needed_for_failures(self, stake: float) -> int:
+        """The problems at which failures that none of them shows stay within the precision."""
+        return self._within_limits(UNSEEN_FAILURES * stake / (self.scale.precision or math.inf))
 
-    @property
-    def low(self) -> float:
-        return self.value - self.half
-
-    @property
-    def high(self) -> float:
-        return self.value + self.half
-
-
-Result = TypeVar("Result")
-#: The answer to a request has a column for each name, and a row for each problem, in order. Its
-#: index holds the problems' strata, as integers. It is NaN where a fit did not run.
-Procedure = Generator[Request, pd.DataFrame, Result]
-
-
-def mean_of(gaps: "pd.Series[float]") -> Mean:
-    """Only the scatter within strata counts as chance, if each stratum has two problems or more.
-
-    Some strata scatter far more than others, so the degrees of freedom are Satterthwaite's.
-    """
-    return stratified_mean(gaps.to_numpy(float), gaps.index.to_numpy(), unequal=True)
+    def _within_limits(self, problems: float) -> int:
+        return math.ceil(min(max(problems, self.pilot), self.cap))
 
 
-def scatter_of(gaps: "pd.Series[float]") -> Scatter:
-    mean = mean_of(gaps)
-    return Scatter(mean.se * math.sqrt(mean.count), mean.freedom)
+def mean_merit(runs: Runs, name: str) -> float:
+    """−inf if a run is missing, or diverged and has no value, so that such a one never wins."""
+    return float(np.nan_to_num(runs.counted(name).mean(), nan=-math.inf, neginf=-math.inf))
 
 
-def stake_of(digits: pd.DataFrame) -> float:
-    """The most digits that any of these activations stands to lose by a failure, on average."""
-    return float(digits.mean().max())
-
-
-def _crowd(candidates: int) -> float:
-    return math.sqrt(max(candidates / _USUAL_CANDIDATES, 1))
-
-
-def first_round(candidates: int, criteria: Criteria) -> int:
-    """The problems that every candidate meets."""
-    return max(round(_FIRST_ROUND * criteria.pilot / math.sqrt(_crowd(candidates))), 2)
-
-
-def race_fits(candidates: int, deviation: float, criteria: Criteria) -> float:
-    """The budget of a whole race, if the candidates' leads scatter with this deviation."""
-    confirming = criteria.needed_for_scatter(Scatter(deviation, criteria.pilot - 1))
-    first = (candidates + 1) * first_round(candidates, criteria)
-    return max(_RACE_FITS * _crowd(candidates) * confirming, (1 + _LEAST_LATER) * first)
-
-
-def race(candidates: Sequence[str], baseline: str, criteria: Criteria) -> Procedure[str]:
+def race(candidates: Sequence[str], baseline: str, sizes: Sizes, ask: Ask) -> str:
     """The winner. The baseline only shows how much problems scatter.
 
     Each round keeps the better half, less any that are clearly worse than the leader.
     """
     if len(candidates) == 1:
         return candidates[0]
-    names, alive = list(dict.fromkeys([baseline, *candidates])), list(candidates)
-    digits = yield Request(Stage.CHOOSE, names, first_round(len(candidates), criteria))
-    deviation = _usual_deviation(digits[alive], digits[baseline])
-    left = race_fits(len(candidates), deviation, criteria) - digits.size
-    while len(alive := _survivors(digits[alive], criteria)) > 1:
+    crowd = math.sqrt(max(len(candidates) / _USUAL_CANDIDATES, 1))
+    count = max(round(_FIRST_ROUND * sizes.pilot / math.sqrt(crowd)), 2)
+    runs = ask(list(dict.fromkeys([baseline, *candidates])), count)
+    deviation = _usual_deviation(runs, candidates, baseline)
+    as_in_a_pilot = Mean(0, deviation / math.sqrt(sizes.pilot), sizes.pilot - 1, sizes.pilot)
+    spent = len(runs.merits) * count
+    budget = _RACE_RUNS * crowd * sizes.needed_for_scatter(as_in_a_pilot)
+    left, alive = max(budget - spent, _LEAST_LATER * spent), list(candidates)
+    while len(alive := _survivors(runs, alive)) > 1:
         rounds = math.ceil(math.log2(len(alive)))
         if extra := int(left / (rounds * len(alive))):
-            digits = yield Request(Stage.CHOOSE, alive, len(digits) + extra)
+            runs = ask(alive, count := count + extra)
             left -= extra * len(alive)
     return alive[0]
 
 
-def _usual_deviation(candidates: pd.DataFrame, baseline: "pd.Series[float]") -> float:
+def _usual_deviation(runs: Runs, candidates: Sequence[str], baseline: str) -> float:
     """Of a candidate's difference from the baseline, or from another candidate if that is less.
 
     What all candidates share, such as a lead that differs between strata, hinders no race.
     """
-    from_baseline = candidates.sub(baseline, axis=0).std().median()
-    from_another = candidates.dropna(axis=1).diff(axis=1).std().median()
-    return float(np.nan_to_num(np.fmin(from_baseline, from_another)))
+    whole = [runs.counted(name) for name in candidates if mean_merit(runs, name) > -math.inf]
+    if len(whole) < 2:
+        return 0.0
+    gaps = [np.diff(whole, axis=0)]
+    if mean_merit(runs, baseline) > -math.inf:
+        gaps.append(whole - runs.counted(baseline))
+    return min(float(np.median(each.std(axis=1, ddof=1))) for each in gaps)
 
 
-def _survivors(digits: pd.DataFrame, criteria: Criteria) -> list[str]:
-    """Best first. One with a fit that did not run is out, unless all are."""
-    order = digits.mean(skipna=False).dropna().sort_values(ascending=False, kind="stable").index
-    if order.empty:
-        return [digits.columns[0]]
+def _survivors(runs: Runs, alive: Sequence[str]) -> list[str]:
+    """Best first. One without a mean is out, unless all are."""
+    order = [name for name in alive if mean_merit(runs, name) > -math.inf]
+    order.sort(key=lambda name: -mean_merit(runs, name))
+    if not order:
+        return [max(alive, key=lambda name: np.isfinite(runs.merits[name]).sum())]
     half = order[: math.ceil(len(order) / 2)]
-    gaps = {name: mean_of(digits[name] - digits[order[0]]) for name in half}
-    return [
-        name
-        for name, gap in gaps.items()
-        if gap.value + gap.half_width(len(order), criteria.rounding) >= 0
-    ]
+    return [name for name in half if not runs.lead(name, order[0], len(order)).high < 0]
 
 
-def confirm(
-    winner: str, baselines: Sequence[str], criteria: Criteria, announce: Callable[[int], None]
-) -> Procedure[dict[str, Lead]]:
-    """The winner's lead over each baseline, by Stein's (1945) two stages.
-
-    The first stage has enough problems for rare failures. Its deviation sets the number of
-    problems, and the interval keeps its degrees of freedom, so stopping costs no coverage. It can
-    still miss a long tail, so a larger deviation that shows later takes its place.
-    """
-    names = [*baselines, winner]
-    digits = yield Request(Stage.CONFIRM, names, criteria.pilot)
-    stake = stake_of(digits)
-    if _all_ran(digits):
-        digits = yield Request(Stage.CONFIRM, names, criteria.needed_for_failures(stake))
-    first_stage = len(digits)
-    scatters = {name: scatter_of(digits[winner] - digits[name]) for name in baselines}
-    while _all_ran(digits):
-        count, gaps = len(digits), {name: digits[winner] - digits[name] for name in baselines}
-        for name, earlier in scatters.items():
-            deviation = max(earlier.deviation, scatter_of(gaps[name]).deviation)
-            scatters[name] = Scatter(deviation, earlier.freedom)
-        needed = max(count, *map(criteria.needed_for_scatter, scatters.values()))
-        if count == first_stage:
-            announce(needed)
-        if needed == count:
-            return {
-                name: Lead(gaps[name].mean(), criteria.half_width(scatter, stake, count), count)
-                for name, scatter in scatters.items()
-            }
-        if count > first_stage:
-            needed = min(max(needed, math.ceil(_LEAST_GROWTH * count)), criteria.cap)
-        digits = yield Request(Stage.CONFIRM, names, needed)
-    return dict.fromkeys(baselines, Lead(count=len(digits)))
-
-
-def _all_ran(digits: pd.DataFrame) -> bool:
-    return not np.isnan(digits.to_numpy(float)).any()
+def confirm(winner: str, rivals: Sequence[str], sizes: Sizes, ask: Ask) -> Runs:
+    """The runs that decide. Their number rests on their scatter, and never on the lead."""
+    names = [*rivals, winner]
+    runs = ask(names, sizes.pilot)
+    while not any(np.isnan(runs.merits[name]).any() for name in names):
+        count = len(runs.merits[winner])
+        needed = sizes.needed_for_failures(runs.stake(*names))
+        if count >= needed or count > sizes.pilot:  # the scatter is best taken from many problems
+            gaps = (runs.lead(winner, name).gap for name in rivals)
+            needed = max(sizes.needed_for_scatter(gap, len(rivals)) for gap in gaps)
+        if needed <= count:
+            break
+        runs = ask(names, min(max(needed, math.ceil(_LEAST_GROWTH * count)), sizes.cap))
+    return runs

@@ -1,28 +1,16 @@
 """One learning rate and gain for an activation, from rows on which a grid of them was tried."""
 
 import json
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from minwidth.plugins.columns import digits_of
+from minwidth.plugins.columns import Row, digits_of
 from minwidth.scoring.arena import Arena
+from minwidth.scoring.of_method import MethodArena
 
 #: A grid clips if more than this share of the problems choose one and the same end of it.
 _MOST_AT_AN_END = 0.5
-
-
-@dataclass(frozen=True)
-class FixedRecipe:
-    rate: float
-    gain: float
-
-    def applied_to(self, arena: Arena) -> Arena:
-        """The setting gets a name of its own, so that its rows replace none of the tuned ones."""
-        name = f"{arena.setting.name} at rate {self.rate:g} and gain {self.gain:g}"
-        grids = {"learning_rates": [self.rate], "gains": [self.gain]}
-        return replace(arena, setting=replace(arena.setting, name=name), overrides=grids)
 
 
 def _tried(rows: pd.DataFrame) -> pd.DataFrame:
@@ -35,21 +23,23 @@ def _tried(rows: pd.DataFrame) -> pd.DataFrame:
 
 def is_tuned(arena: Arena, rows: pd.DataFrame) -> bool:
     """Whether these rows chose among rates or gains, by options that a recipe can fix."""
+    if not isinstance(arena, MethodArena):
+        return False
     options = dict(arena.method.checked_options({}))
     takes_a_recipe = "learning_rates" in options and "gains" in options
     return takes_a_recipe and len(_tried(rows).drop_duplicates(["rate", "gain"])) > 1
 
 
-def best_recipe(rows: pd.DataFrame) -> FixedRecipe | None:
-    """The rate and gain with the most digits on average, or None if no fit ran."""
+def best_recipe(rows: pd.DataFrame) -> Row:
+    """The rate and gain with the most digits on average, or nothing if no fit ran."""
     tried = _tried(rows)
     if tried.empty:
-        return None
+        return {}
     means = (
         tried.assign(digits=digits_of(tried["error"])).groupby(["rate", "gain"])["digits"].mean()
     )
     rate, gain = means.index[int(means.argmax())]
-    return FixedRecipe(float(rate), float(gain))
+    return {"rate": float(rate), "gain": float(gain)}
 
 
 def clipped_grids(rows: pd.DataFrame) -> list[str]:

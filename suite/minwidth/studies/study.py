@@ -1,11 +1,11 @@
-"""`mw.study`: a contest in each setting, all advanced together, and their table."""
+"""`mw.study`: a contest in each setting, and their table."""
 
+import math
 import warnings
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Unpack
 
 import pandas as pd
 from pydantic import Field
@@ -13,185 +13,163 @@ from pydantic import Field
 from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import Keys, Positive, Seed, as_list, checked
 from minwidth.errors import InputError, MinwidthWarning
-from minwidth.plugins.catalogue import Catalogue, Plugins
-from minwidth.plugins.method import require_device
-from minwidth.plugins.setting import Setting
+from minwidth.plugins.catalogue import Plugins
+from minwidth.problem.fingerprint import digest
+from minwidth.problem.target import Target
 from minwidth.report.tables.studies import STUDY_COLUMNS
-from minwidth.runner.execution import Output, Placement, execute
-from minwidth.runner.plan import Plan, require_distinct_names
-from minwidth.scoring.arena import Arena
+from minwidth.runner.execution import Runner, Running
 from minwidth.scoring.board import BASELINE
-from minwidth.scoring.score import Problems, Subjects, contestants
+from minwidth.scoring.contestants import (
+    EVERY_SETTING,
+    Problems,
+    Settings,
+    Subjects,
+    arena_of,
+    contestants,
+    settings_for,
+)
+from minwidth.scoring.cost import cost
 from minwidth.studies.caveats import caveats
-from minwidth.studies.contest import Contest
-from minwidth.studies.costs import add_costs
-from minwidth.studies.criteria import Criteria
+from minwidth.studies.contest import CHOOSE, CONFIRM, Contest
 from minwidth.studies.folder import Record, require_replaceable, write_files
-from minwidth.studies.forecast import Forecast
-from minwidth.studies.ledger import Ledger
 from minwidth.studies.methods import methods_of
 from minwidth.studies.paper import paper_files
-from minwidth.studies.procedure import Request
+from minwidth.studies.procedure import Sizes
 
 #: A study's problems have seeds from this one on, clear of the published scores and all tuning.
 FIRST_SEED = 1000
-_NOTHING_TO_STUDY = "a study needs at least one candidate, one baseline and one setting"
+#: The study's columns of cost, and what `mw.cost` calls them.
+_COSTS = {"cost_ratio": "time_ratio", "cost_low": "time_low", "cost_high": "time_high"}
 
 
-class _Numbers(Keys):
+class _Checked(Keys):
     precision: Positive | None
     margin: Positive | None
     max_problems: Problems | None
     seed: Annotated[Seed, Field(lt=2**61)]
+    options: Mapping[str, Any] | None
 
 
 def study(
     candidates: Subjects,
     baselines: Iterable[Activation | str] | Activation | str = BASELINE,
-    settings: Iterable[Setting | str] | Setting | str | None = None,
+    settings: Settings | None = None,
     precision: float | None = None,
     *,
     margin: float | None = None,
     max_problems: int | None = None,
     seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    targets: Iterable[Target | str | Path] | Target | str | Path | None = None,
     plugins: Plugins = (),
-    out: str | Path | None = None,
-    force: bool = False,
-    workers: int | None = None,
-    timeout: float | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-    device: str = "cpu",
-    progress: bool = True,
+    **running: Unpack[Running],
 ) -> pd.DataFrame:
     """Choose the best candidate in each setting, and compare it with baselines on fresh problems.
 
     Args:
         candidates: One activation or a sweep: activations, gates, their names or plugin files.
         baselines: One or several activations to compare the winner with.
-        settings: `mw.Setting`s or their names. The default is each bundled one that takes them all.
-        precision: The half-width, in digits, to reach in every setting: by default each one's own.
-        margin: Two activations are equivalent within these digits: by default each setting's own.
+        settings: One or several, as `mw.score` takes them. The default is "all".
+        precision: The half-width to reach in every setting: by default each one's own.
+        margin: Two activations are equivalent within it: by default each setting's own.
         max_problems: The cap on the problems that confirm: by default six times the setting's.
         seed: It draws other problems.
+        options: Values in place of the settings' own options. Those are then not tuned.
+        targets: Your own targets, names or CSV files in place of a set, repeated over seeds.
         plugins: Plugin files that register the names.
-        out: A folder for the rows, which are reused, and for the tables, figure and methods.
-            It is refused if that would replace a file which a study did not write.
-        force: Redo the stored rows, and time the cost again.
-        workers: Run in this many processes.
-        timeout: Seconds that a worker gets for a handful of problems.
-        executor: Run on this `concurrent.futures` executor.
-        scheduler: Run on the Dask cluster at this address.
-        device: Where to fit and train.
-        progress: Show a bar for each setting and stage, and how long the study will take.
+        running: Where and how to run, as in `help(mw.Running)`, with `progress` on. The folder
+            `out` also gets the tables, figure and methods. It is refused if that would replace a
+            file which a study did not write.
 
     Returns:
-        A row for each setting and baseline, with the winner's `delta` in digits, its 95%
-        interval, the number of `problems` and a `verdict`: better, worse, equivalent or
-        undecided; or none, if a fit did not run. The winner's `rate`, `gain` and `cost_ratio`
-        are there too; docs/study.md lists every column.
+        A row for each setting and baseline, with the winner's lead `delta`, its 95% interval, the
+        number of `problems` and a `verdict`, as in a score. docs/study.md lists every column.
 
     Example:
         >>> table = mw.study("relu", settings="narrow", max_problems=25, progress=False)
         >>> table["verdict"].tolist()
         ['worse']
     """
-    given = {"precision": precision, "margin": margin, "max_problems": max_problems, "seed": seed}
-    numbers, placement = checked(_Numbers, given), Placement(workers, timeout, executor, scheduler)
+    numbers = {"precision": precision, "margin": margin}
+    given = checked(
+        _Checked, {**numbers, "max_problems": max_problems, "seed": seed, "options": options}
+    )
+    runner = Runner({"progress": True, **running})
     catalogue, chosen, rivals = contestants(as_list(candidates), as_list(baselines), plugins)
     if not (chosen and rivals):
-        raise InputError(_NOTHING_TO_STUDY)
+        raise InputError("a study needs at least one candidate and one baseline")
     if len(rivals) == 1 and chosen == rivals:
         raise InputError(f"{rivals[0].name!r} is the baseline; a study needs another candidate")
-    named = {each.name: each for each in [*rivals, *chosen]}
-    arena_of = partial(Arena, catalogue, seed=FIRST_SEED + 2 * numbers.seed, device=device)
-    arenas = [arena_of(each) for each in _settings(catalogue, settings, list(named.values()))]
-    local = not (executor or scheduler)
-    if local:
-        require_device(device)
-    compared = len(arenas) * len(rivals)
-    contests = [
-        Contest(
-            Ledger(arena, named),
-            Criteria.of(arena.setting, compared, precision, margin, numbers.max_problems),
-            [each.name for each in chosen],
-            [each.name for each in rivals],
-        )
-        for arena in arenas
-    ]
+
+    contests, named = [], {each.name: each for each in [*rivals, *chosen]}
+    changes: dict[str, Any] = {name: getattr(given, name) for name in numbers if numbers[name]}
+    wanted = EVERY_SETTING if settings is None else settings
+    for each in settings_for(catalogue, wanted, list(named.values())):
+        tune = {name: values for name, values in each.tune.items() if name not in (options or {})}
+        if taken := set(tune) & set(STUDY_COLUMNS) - {"rate", "gain"}:
+            raise InputError(f"a study's table has a column {taken.pop()!r}; rename that option")
+        setting = replace(each, options={**each.options, **(options or {})}, tune=tune, **changes)
+        arena = arena_of(catalogue, setting, seed=FIRST_SEED + 2 * given.seed, targets=targets)
+        sizes = Sizes.of(arena.scale, arena.usual_count, given.max_problems)
+        names = [own.name for own in chosen], [own.name for own in rivals]
+        contests.append(contest := Contest(arena, runner, sizes, dict(named), *names))
+        for point in contest.grid:  # so that bad options cost no work
+            contest.arena_for(CHOOSE, point).jobs(rivals[0], 1, arena.device_on(runner))
+    out = running.get("out")
     folder = None if out is None else Path(out).expanduser()
     record = Record() if folder is None else require_replaceable(folder)
 
-    _advance(contests, placement, Output(out, force, progress))
-    cost_device = device if local else "cpu"  # a cluster's device need not exist here
-    costs = add_costs(contests, cost_device, {} if force else record.costs)
+    with runner:
+        for contest in contests:
+            contest.run()
+    device = runner.device if runner.is_local else "cpu"  # a cluster's device need not exist here
+    costs = _add_costs(contests, device, {} if running.get("force") else record.costs)
     table, notes = _table(contests), caveats(contests)
     for note in notes:
         warnings.warn(note, MinwidthWarning, stacklevel=2)
     if folder is not None:
-        files = paper_files(table, contests, methods_of(contests, notes, cost_device))
-        write_files(folder, files, costs)
+        write_files(
+            folder, paper_files(table, contests, methods_of(contests, notes, device)), costs
+        )
     return table
-
-
-def _settings(catalogue: Catalogue, wanted: object, entrants: list[Activation]) -> list[Setting]:
-    """Each of them takes all the entrants."""
-    if wanted is None or (isinstance(wanted, str) and wanted == "all"):
-        found = catalogue.settings.bundled()
-        refusing = [each for each in found if not Arena(catalogue, each).takes_gates]
-        if refusing and any(each.gate for each in entrants):
-            found = [each for each in found if each not in refusing]
-            names = ", ".join(each.name for each in refusing)
-            message = f"the study leaves out the settings that take no gates: {names}"
-            warnings.warn(message, MinwidthWarning, stacklevel=3)
-    else:
-        found = list(dict.fromkeys(map(catalogue.settings.find, as_list(wanted))))
-    if not found:
-        raise InputError(_NOTHING_TO_STUDY)
-    require_distinct_names(found, "settings")
-    for setting in found:
-        Arena(catalogue, setting).require_takes(entrants)
-    return found
-
-
-def _advance(contests: Sequence[Contest], placement: Placement, output: Output) -> None:
-    """Each round runs what every contest asks for, so that the workers start rarely."""
-    forecast = Forecast(placement.workers or 1, output.progress)
-    _run([(contest, contest.first_look) for contest in contests], placement, output, "first look")
-    for contest in contests:
-        contest.require_baselines(contest.first_look)
-    forecast.whole(contests)
-    running = [(contest, contest.run(partial(forecast.rest, contest))) for contest in contests]
-    while running:
-        asked = [(contest, steps, next(steps, None)) for contest, steps in running]
-        running = [(contest, steps) for contest, steps, requests in asked if requests is not None]
-        work = [(contest, request) for contest, _, requests in asked for request in requests or []]
-        _run(work, placement, output)
-
-
-def _run(
-    work: Sequence[tuple[Contest, Request]], placement: Placement, output: Output, stage: str = ""
-) -> None:
-    """Do the fits that the requests still lack. `stage` replaces their own name on the bars."""
-    jobs = [list(contest.ledger.missing_jobs(request)) for contest, request in work]
-    titles = [
-        f"{contest.setting.name}, {stage or request.stage.value}"
-        for (contest, request), own in zip(work, jobs, strict=True)
-        for _ in own
-    ]
-    if not titles:
-        return
-    rows = execute(Plan([job for own in jobs for job in own]), placement, output, titles)
-    rows = rows.set_index("case_id")
-    for (contest, request), own in zip(work, jobs, strict=True):
-        contest.ledger.record(request.stage, rows.loc[[key for job in own for key in job.ids]])
 
 
 def _table(contests: Sequence[Contest]) -> pd.DataFrame:
-    """Its `precision` and `margin` in `attrs` are the widest of any setting, so hold for all."""
-    table = pd.DataFrame(
-        [line for contest in contests for line in contest.lines], columns=STUDY_COLUMNS
-    )
-    table.attrs = {name: float(table[name].max()) for name in ("precision", "margin")}
-    table.attrs["candidates"] = len(contests[0].candidates)
-    return table
+    tuned = [name for contest in contests for name in contest.setting.tune]
+    columns = [*STUDY_COLUMNS, *tuned, *(f"baseline_{name}" for name in tuned)]
+    lines = [line for contest in contests for line in contest.lines]
+    return pd.DataFrame(lines, columns=list(dict.fromkeys(columns))).fillna({"precision": math.nan})
+
+
+def _add_costs(
+    contests: Sequence[Contest], device: str, known: Mapping[str, float]
+) -> dict[str, float]:
+    """Put the winners' costs into the lines, and return them under their keys.
+
+    What is `known` is not timed again. A key changes with either activation and with the machine.
+    """
+    costs = dict(known)
+    for contest in contests:
+        for line in contest.lines if contest.compared else []:
+            pair = contest.winner, line["baseline"]
+            facts = ["activation_digest", "cpu", "torch_version"]
+            key = digest(
+                [contest.rows[CONFIRM, name][facts].iloc[0].tolist() for name in pair], device
+            )
+            if f"{key} cost_ratio" not in costs:
+                timed = _timed(contest.activations[pair[0]], contest.activations[pair[1]], device)
+                costs |= {f"{key} {name}": value for name, value in timed.items()}
+            line |= {name: costs.get(f"{key} {name}", math.nan) for name in _COSTS}
+    return costs
+
+
+def _timed(winner: Activation, baseline: Activation, device: str) -> dict[str, float]:
+    try:
+        row = cost(winner, baseline, device=device).iloc[-1]
+        if not (reason := row["reason"]):
+            return {name: float(row[column]) for name, column in _COSTS.items()}
+    except InputError as error:
+        reason = str(error)
+    message = f"the cost of {winner.name!r} against {baseline.name!r} was not timed: {reason}"
+    warnings.warn(message, MinwidthWarning, stacklevel=4)
+    return {}

@@ -9,7 +9,7 @@ import copyreg
 import io
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -36,7 +36,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return script_from, (script_bytes(value),)
         if value is torch.ops:  # a module of a class of its own, which pickle does not know
             return import_module, ("torch.ops",)
+        is_cached = hasattr(type(value), "cache_info")
+        if is_cached and value.__module__.startswith((LOOSE_PREFIX, "__main__")):
+            # pickle would save only the name of a `functools.cache`, which no reader can import
+            return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 def pickled(value: Any) -> bytes:

@@ -26,7 +26,7 @@ from minwidth.activation.standard.stretches import Curve as Curve
 from minwidth.activation.standard.stretches import Frame, at_fastest_change, at_quietest, at_zero
 from minwidth.errors import Unsupported
 from minwidth.problem.arrays import Array
-from minwidth.problem.fingerprint import digest, outline
+from minwidth.problem.fingerprint import fingerprint
 
 #: Finds a function's centre and unit, or returns None if its approach does not suit the function.
 FrameFinder = Callable[[Curve], Frame | None]
@@ -113,8 +113,8 @@ class FunctionKey:
 
     @classmethod
     def of(cls, activation: Activation) -> "FunctionKey":
-        identity = digest(outline(activation.frozen)), values_at(activation, _PROBE).tobytes()
-        return cls(identity, activation)
+        code = fingerprint(activation.frozen, containers=False)
+        return cls((code, values_at(activation, _PROBE).tobytes()), activation)
 
 
 class _Choice(NamedTuple):

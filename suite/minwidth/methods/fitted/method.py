@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated, Any
 
@@ -45,13 +44,6 @@ class Options(Keys):
     width: Several[Width] = [None]
     budget: Several[Steps | None] = [None]
     standardise: Several[bool] = [True]
-
-
-class _ShortOptions(Options):
-    """A score's short fit: four starts take 12 steps each, and the best of them 60 more."""
-
-    depth: Several[Count | None] = [6]
-    budget: Several[Steps | None] = [108]
 
 
 def _prepared(activation: Activation, standardise: bool, device: str) -> Prepared:
@@ -121,6 +113,9 @@ def _build(case: Case, prepare: Prepare = _prepared) -> Built:
 
 
 class _Fitted(Method):
+    version = 1
+    implied = {"standardise": True}
+
     def build_batch(self, cases: Sequence[Case]) -> list[Built]:
         prepare = cache(_prepared)  # preparing looks the function up by its code and its values
         return [_build(case, prepare) for case in cases]
@@ -142,15 +137,4 @@ FITTED = _Fitted(
     metric="depth",
     shown=("depth", "error"),
     caveat="A fitted depth is an upper bound: another seed or a larger budget may need less.",
-    usual={"standardise": True},
-)
-#: The same method with the defaults of a score, under the name that a score's rows have.
-SCORED = replace(
-    FITTED,
-    name="score",
-    options=_ShortOptions,
-    metric="digits",
-    better="higher",
-    shown=(),
-    caveat="",
 )

@@ -23,6 +23,9 @@ def _build(case: Case) -> Built:
 
 
 class _Shallow(Method):
+    version = 1
+    implied = {"standardise": True}
+
     def estimate(self, case: Case) -> Row:
         return {"estimated_depth": 1}
 
@@ -36,5 +39,4 @@ SHALLOW = _Shallow(
     metric="parameters",
     caveat="A size is an upper bound: a smaller network may meet the same tolerance.",
     uses_device=False,
-    usual={"standardise": True},
 )

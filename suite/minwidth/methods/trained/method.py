@@ -153,6 +153,16 @@ def _reason(collapsed: bool, measured: Measurement) -> str:
 
 
 class _Trained(Method):
+    version = 1
+    implied = {
+        "batch_size": BATCH,
+        "optimiser": "adam",
+        "standardise": False,
+        "network": "plain",
+        "start_scale": 1.0,
+        "loss": "norm",
+    }
+
     def batches(
         self, task: Task, options: Recipe, seeds: Sequence[int]
     ) -> Iterator[list[tuple[int, Row]]]:
@@ -207,13 +217,5 @@ TRAINED = _Trained(
     seeds=8,
     section="training",
     caveat="This holds for one short recipe on small networks. It does not predict large ones.",
-    usual={
-        "batch_size": BATCH,
-        "optimiser": "adam",
-        "standardise": False,
-        "network": "plain",
-        "start_scale": 1.0,
-        "loss": "norm",
-    },
     takes_gates=True,
 )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from minwidth.report.page.grids import plain
+from minwidth.report.tables.phrases import deciding_ends
 from minwidth.report.tables.threshold import thresholds
 
 #: The columns of the history that vary within one figure. The others tell figures apart.
@@ -57,6 +58,10 @@ def _axis(title: str, kind: str = "log", **more: Any) -> dict[str, Any]:
     return {"title": {"text": html.escape(title, quote=False)}, "type": kind, **more}
 
 
+def _bar(value: float, low: float, high: float) -> dict[str, Any]:
+    return {"array": [high - value], "arrayminus": [value - low], "symmetric": False, "width": 0}
+
+
 def score_chart(board: pd.DataFrame) -> Chart:
     """Leads with their intervals. Plotly reads HTML in labels, so names are escaped."""
     series = [
@@ -64,11 +69,11 @@ def score_chart(board: pd.DataFrame) -> Chart:
             "activation": name,
             "x": [row["delta"]],
             "y": [html.escape(str(name), quote=False)],
-            "error_x": {"array": plain([row["delta_high"] - row["delta"]]), "width": 0},
+            "error_x": _bar(row["delta"], *deciding_ends(row)),
         }
         for name, row in board.dropna(subset="delta").iterrows()
     ]
-    across = _axis("delta, in digits", "linear")
+    across = _axis(f"delta, in {board.attrs['scale']['unit'] or 'loss'}", "linear")
     down = _axis("", "category", autorange="reversed", dtick=1)
     return Chart("", "", [Figure("", series, across, down, rule=0)])
 

@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 from minwidth.report.page.answer import listed
-from minwidth.report.tables.boards import delta_words
-from minwidth.report.tables.phrases import CAVEAT
-from minwidth.report.tables.scores import over_recordings
+from minwidth.report.tables.phrases import CAVEAT, lead_words
+from minwidth.scoring.leads import BETTER
 
 AS_TYPED = "“As typed” means that each function ran exactly as its author wrote it."
 STANDARD_FORM = (
@@ -20,7 +19,10 @@ DIGITS = (
     "Digits are −log10 of an error, so more is better: 0.3 more digits halve the error, and 0.01 "
     "more cut it by 2%."
 )
-TIES = "A tie says that these problems cannot tell two activations apart."
+VERDICTS = (
+    "“Level” and “undecided” mean that these problems cannot tell two activations apart, and "
+    "“equivalent” that any difference is too small to matter."
+)
 SELECTION = "The best of many is partly lucky, so its lead is likely to shrink on new problems."
 #: How many names a sentence spells out before it counts the rest.
 _MOST_NAMED = 4
@@ -36,45 +38,43 @@ class Lead:
 
 
 def lead_of(board: pd.DataFrame) -> Lead:
-    leader = str(board["delta"].idxmax())
-    return Lead(leader, f"{_margin(board, leader)} {_ties(board, leader)}".strip(), _about(board))
+    leader = str(board.index[0])
+    return Lead(leader, f"{_margin(board, leader)} {_level(board, leader)}".strip(), _about(board))
 
 
 def _margin(board: pd.DataFrame, leader: str) -> str:
     """By how much the leader is ahead of the baseline, or the baseline of the runner-up."""
-    baseline, decimals = board.attrs["baseline"], board.attrs["scale"]["decimals"]
-    rivals = board["delta"].drop(baseline).dropna()
+    baseline = board.attrs["baseline"]
+    rivals = board.drop(baseline).dropna(subset="delta")
     if rivals.empty:
         return "is the only activation with a result."
-    compared = str(rivals.idxmax())
-    row: Any = board.loc[compared]
-    gap = delta_words(row, decimals=decimals)
+    row: Any = rivals.iloc[0]
+    gap = lead_words(row)
     if row["problems"] < board.attrs["problems"]:
         gap += f", on {row['problems']} of the problems"
     if leader == baseline:
-        text = f"leads, and is the baseline. Next is {compared} ({gap})."
-    elif row["verdict"] == "tie":
-        text = f"is highest, but ties with {baseline} ({gap})."
-    else:
-        text = f"leads, ahead of {baseline} by {gap}."
-    return text + over_recordings(board, compared)
+        return f"leads, and is the baseline. Next is {row.name} ({gap})."
+    if row["verdict"] == BETTER:
+        return f"leads, ahead of {baseline} by {gap}."
+    return f"is highest, but its verdict against {baseline} is “{row['verdict']}” ({gap})."
 
 
-def _ties(board: pd.DataFrame, leader: str) -> str:
+def _level(board: pd.DataFrame, leader: str) -> str:
     others = board[board["delta"].notna()].drop(leader)
-    tied = list(others.index[others["leading"]])
+    level = list(others.index[others["leading"]])
     if others.empty:
         return ""
-    if not tied:
-        return "No other activation ties with it."
-    return f"Tied with {leader}: {listed(tied, _MOST_NAMED)}."
+    if not level:
+        return "No other activation is level with it."
+    return f"Level with {leader}: {listed(level, _MOST_NAMED)}."
 
 
 def _about(board: pd.DataFrame) -> str:
     about = board.attrs
     form = "in the standard form" if about["standardise"] else "as typed"
     families = listed([str(name).replace("_", " ") for name in about["families"]], most=6)
-    text = f"{len(board)} activations {form}, on {about['problems']} problems: {families}."
+    problems = f"problems: {families}" if families else "seeds"
+    text = f"{len(board)} activations {form}, on {about['problems']} {problems}."
     if about["description"]:
         text += f" {about['description'].partition('. ')[0].rstrip('.')}."
     return text
@@ -82,10 +82,10 @@ def _about(board: pd.DataFrame) -> str:
 
 def terms(boards: list[pd.DataFrame]) -> list[str]:
     """The paragraphs that explain the words of the leads."""
-    return [
-        f"{DIGITS} {TIES} {SELECTION} {CAVEAT}",
-        forms_explained(boards),
-    ]
+    text = f"{VERDICTS} {SELECTION}"
+    if any("digits" in board for board in boards):
+        text = f"{DIGITS} {text} {CAVEAT}"
+    return [text, forms_explained(boards)]
 
 
 def forms_explained(boards: Iterable[pd.DataFrame]) -> str:

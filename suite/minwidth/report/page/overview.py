@@ -10,7 +10,7 @@ from minwidth.report.page.beside import Costs
 from minwidth.report.page.grids import Column, Grid, column_of, plain
 from minwidth.report.page.leads import forms_explained, prefixes_explained
 from minwidth.report.page.scores import Score
-from minwidth.scoring.board import NO_VERDICT
+from minwidth.scoring.leads import NO_VERDICT
 
 _SHADES = {"better": 0.0, "worse": 0.4}
 #: What the download says of each score, besides the lead itself.
@@ -20,21 +20,16 @@ _DOWNLOADED = ["delta_low", "delta_high", "origins_low", "origins_high", "verdic
 def overview_lines(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> list[str]:
     baselines = " or ".join(dict.fromkeys(each.board.attrs["baseline"] for each in scores))
     cells = (
-        f"A cell is the lead over {baselines} in digits, and its verdict. ★ marks a setting's "
-        "leader and those that tie with it. The leaders come first. A blank cell means that the "
-        "activation was not scored there: a gate, such as swiglu, has two inputs, and not every "
-        "setting takes one."
+        f"A cell is the lead over {baselines} in its setting's unit, and its verdict. ★ marks a "
+        "leader and those that are level with it. The leaders come first. A blank cell means that "
+        "the activation was not scored there: a gate, such as swiglu, has two inputs, and not "
+        "every setting takes one."
     )
     others = f"A curve runs from {CURVE_INPUTS[0]:g} to {CURVE_INPUTS[-1]:g}, scaled to fit."
     if costs:
         others += (
             f" The time is that of the activation alone, forward and backward in {costs.dtype}, "
             f"as a multiple of {costs.baseline}'s."
-        )
-    if any("origins_low" in each.board for each in scores):
-        others += (
-            " Where problems are cut from a few recordings, a verdict holds for those recordings; "
-            "the setting's own table has the interval for others like them."
         )
     variants = [each.board for each in scores if each.role == "variant"]
     return [cells, f"{forms_explained(variants)} {prefixes_explained(rows)} {others}"]
@@ -57,7 +52,7 @@ def overview_grid(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) 
 
 def _leaders_first(boards: list[pd.DataFrame]) -> list[str]:
     """Each board's leader, the baselines, and then the rest as the first board ranks them."""
-    leaders = [str(board["delta"].idxmax()) for board in boards]
+    leaders = [str(board.index[0]) for board in boards]
     baselines = [board.attrs["baseline"] for board in boards]
     everyone = [name for board in boards for name in board.index]
     return list(dict.fromkeys([*leaders, *baselines, *everyone]))
@@ -86,4 +81,5 @@ def _cell(row: Any) -> str:
     if pd.isna(row["delta"]):
         return str(row["verdict"])
     star = "★ " if row["leading"] else ""
-    return f"{star}{row['delta']:+z.{row['decimals']}f} {row['verdict']}"
+    unit = "" if row["unit"] in ("", "digits") else f" {row['unit']}"
+    return f"{star}{row['delta']:+z.{row['decimals']}f}{unit} {row['verdict']}"

@@ -13,7 +13,7 @@ from minwidth.scoring.board import BASELINE, scoreboard
 from minwidth.scoring.pools import score_rows
 
 #: These columns of a board are in the download only.
-_HIDDEN = ["delta_se", "reason", "decimals"]
+_HIDDEN = ["delta_se", "reason", "unit", "margin", "decimals"]
 _DIFFERENCES = ["delta", "delta_low", "delta_high", "origins_low", "origins_high"]
 
 
@@ -37,7 +37,7 @@ def scores_of(table: pd.DataFrame) -> list[Score]:
     usually_standardised = _registered_forms() if boards else {}
 
     def is_unusual(board: pd.DataFrame) -> bool:
-        usual = usually_standardised.get(board.attrs["setting"], True)
+        usual = usually_standardised.get(board.attrs["setting"], "digits" in board)
         return bool(board.attrs["standardise"] != usual)
 
     settings = [*usually_standardised, *(board.attrs["setting"] for board in boards)]
@@ -81,7 +81,7 @@ def _registered_forms() -> dict[str, bool]:
     """For each installed setting, whether it takes the standard form unless told otherwise."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MinwidthWarning)  # a broken plugin spoils no stored row
-        return {name: each.standardise for name, each in Catalogue().settings.items.items()}
+        return {name: bool(each.standardise) for name, each in Catalogue().settings.items.items()}
 
 
 def _heading(board: pd.DataFrame, name_the_form: bool) -> str:
@@ -94,16 +94,19 @@ def _heading(board: pd.DataFrame, name_the_form: bool) -> str:
 
 
 def board_columns(board: pd.DataFrame) -> list[Column]:
-    """Digits have the setting's own decimals, and sort with the most first."""
-    scale = board.attrs["scale"]
-    digits = ["digits", "low", "high", *_DIFFERENCES, *scale["beside"], *board.attrs["families"]]
+    """Results have the setting's own decimals, and sort with the best first."""
+    scale, decimals = board.attrs["scale"], int(board["decimals"].iloc[0])
+    means = [scale["column"], "low", "high", *board.attrs["families"]]
+    if scale["column"] == "digits":
+        means += scale["beside"]
     columns = [column_of("activation", board.index.to_series())]
     for name, cells in board.items():
-        if name in digits and cells.dtype == float:
-            texts = with_decimals(cells, scale["decimals"], signed=name in _DIFFERENCES)
-            columns.append(column_of(str(name), cells, texts=texts, higher_is_better=True))
+        if name in [*means, *_DIFFERENCES] and cells.dtype == float:
+            texts = with_decimals(cells, decimals, signed=name in _DIFFERENCES)
+            is_better = name in _DIFFERENCES or scale["better"] == "higher"
+            columns.append(column_of(str(name), cells, texts=texts, higher_is_better=is_better))
         else:
-            is_better = name in ("leading", "problems")
+            is_better = name in ("leading", "wins", "problems")
             shown = name not in _HIDDEN
             columns.append(column_of(str(name), cells, shown=shown, higher_is_better=is_better))
     return columns

@@ -14,8 +14,8 @@ from minwidth.report.page.overview import overview_grid, overview_lines
 from minwidth.report.page.scores import Score, board_columns
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
-from minwidth.report.tables.phrases import CAVEAT
-from minwidth.report.tables.scores import measured, tally
+from minwidth.report.tables.phrases import CAVEAT, meaning
+from minwidth.report.tables.scores import measured, scale_of, tally
 from minwidth.report.tables.summary import has_fixed_depth, is_sweep, problems
 
 #: The columns that "All rows" shows, of those that have a value.
@@ -25,7 +25,16 @@ _SHOWN = [
 ]
 _SHOWN_OF_STUDY = [
     *["activation", "setting", "baseline", "delta", "delta_low", "delta_high", "verdict"],
-    *["origins_low", "origins_high", "problems", "capped", "as_typed", "cost_ratio"],
+    *[
+        "origins_low",
+        "origins_high",
+        "wins",
+        "problems",
+        "capped",
+        "rescaled",
+        "as_typed",
+        "cost_ratio",
+    ],
 ]
 #: The metrics that get a table of activations by tasks, after the method's own.
 _HEAT = ["emulation_slack", "emulation_gain", "depth", "error", "forward_ns"]
@@ -39,9 +48,8 @@ _CELLS = (
     "Blue is the best of a task (for gain, of its kind). The more orange, the worse."
 )
 _DELTA = (
-    "Delta is the difference from the baseline on the same problems. Intervals are 95%, corrected "
-    "for the number of activations, and a tie is one that holds 0. Leading marks the highest and "
-    "those that tie with it."
+    "Delta is the lead over the baseline on the same problems. Intervals are 95%, corrected for "
+    "the number of activations. Leading marks the best and those that are level with it."
 )
 
 
@@ -71,7 +79,7 @@ def sections_of(table: pd.DataFrame, scores: list[Score], beside: Beside) -> Ite
     if beside.history is not None:
         yield from _drawn("history", charts.history_chart(beside.history))
     # A score's problem has no tolerance to miss. It is listed only if it gave no finite error.
-    yield _problems(table[~is_scored | ~(table["error"] < math.inf)])
+    yield _problems(table[~is_scored | ~((table["error"] < math.inf) | (table["status"] == "ok"))])
     yield _all_rows(table[~is_scored], has_scores=bool(is_scored.any()))
 
 
@@ -94,15 +102,15 @@ def _scores(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> Ite
         board = score.board
         names = leads.prefixes_explained(rows[rows["activation"].isin(board.index)])
         lines = [
-            f"{measured(board)} Digits are those of {board.attrs['scale']['of']}.",
+            f"{measured(board)} {meaning(scale_of(board))}",
             f"{leads.forms_explained([board])} {names}",
             tally(board),
-            f"{_DELTA} {CAVEAT}",
+            f"{_DELTA} {CAVEAT}" if "digits" in board else _DELTA,
         ]
         if "origins_low" in board:
             lines.append(
                 "origins_low and origins_high are the interval of delta for other recordings like "
-                "these. Quote that one for a general claim."
+                "these. The verdict and the chart follow that one."
             )
         title = f"Scores in the setting {score.heading}"
         chart, grid = charts.score_chart(board), Grid(board_columns(board))

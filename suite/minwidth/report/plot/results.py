@@ -21,9 +21,11 @@ from minwidth.report.plot.canvas import (
 )
 from minwidth.report.tables.boards import is_board
 from minwidth.report.tables.comparison import Comparison, default_metric
+from minwidth.report.tables.phrases import deciding_ends
 from minwidth.report.tables.rendering import column_labels
 from minwidth.report.tables.scores import by_setting
 from minwidth.scoring.board import scoreboard
+from minwidth.scoring.leads import BETTER, WORSE
 
 #: With more tasks than this, the number of markers, their ranking is drawn in place of each task.
 _MOST_TASKS = 8
@@ -40,7 +42,7 @@ class Cells(NamedTuple):
 
 
 def scores(board: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
-    """Each activation's difference from the baseline, with its interval. A tie is hollow.
+    """Each activation's lead over the baseline, with its interval. A filled one is decided.
 
     Args:
         board: A table from `mw.score` or `mw.scoreboard`. Each setting gets a panel.
@@ -53,7 +55,8 @@ def scores(board: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         >>> mw.plot.scores(mw.score("silu", problems=2)).savefig("scores.pdf")
     """
     boards = by_setting(board)
-    label = f"correct digits, less those of {literal(board.attrs['baseline'])}"
+    units = {each.attrs["scale"]["unit"] or "loss" for each in boards}
+    label = literal(f"lead over {board.attrs['baseline']}, in {' or '.join(sorted(units))}")
     if len(boards) == 1:
         figure, ax = panel(ax, 0.7 + LINE * len(board))
         _leads(ax, boards[0])
@@ -74,8 +77,9 @@ def scores(board: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 def _leads(ax: Axes, board: pd.DataFrame) -> None:
     places = np.arange(len(board))
     ax.axvline(0, color="0.6", linewidth=0.7)
-    ax.hlines(places, board["delta_low"], board["delta_high"], color="k", linewidth=1)
-    faces = np.where(board["verdict"] == "tie", "w", "k").tolist()
+    low, high = np.transpose([deciding_ends(row) for row in board.to_dict("records")])
+    ax.hlines(places, low, high, color="k", linewidth=1)
+    faces = np.where(board["verdict"].isin([BETTER, WORSE]), "k", "w").tolist()
     ax.scatter(board["delta"], places, s=14, c=faces, edgecolors="k", linewidths=0.8, zorder=3)
     list_names(ax, list(board.index))
 
@@ -123,11 +127,12 @@ def comparison(
 
 def _score_cells(board: pd.DataFrame, metric: str | None) -> tuple[str, Cells]:
     """The axis label and the values to draw, from a table of scores."""
-    metric = metric or "digits"
+    metric = metric or ("digits" if "digits" in board else "loss")
     numbers = board.select_dtypes("number").columns
     if metric not in numbers:
         raise unknown_name("metric", metric, numbers)
-    intervals = {"digits": ("low", "high"), "delta": ("delta_low", "delta_high")}
+    intervals = dict.fromkeys(["digits", "loss"], ("low", "high"))
+    intervals["delta"] = "delta_low", "delta_high"
     low, high = intervals.get(metric, (metric, metric))  # other columns have no interval
     return literal(metric), Cells(*(board[name].to_frame("") for name in (metric, low, high)))
 

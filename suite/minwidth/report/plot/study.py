@@ -20,7 +20,8 @@ from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import MinwidthError
 from minwidth.problem.arrays import Array
 from minwidth.report.plot.canvas import COLUMN, literal, series_style, subplots
-from minwidth.scoring.board import NO_VERDICT
+from minwidth.report.tables.phrases import deciding_ends, unit_of
+from minwidth.scoring.leads import NO_VERDICT
 
 #: With more candidates than this and no parameter, the race is drawn by rank and without names.
 _MOST_NAMES = 8
@@ -45,6 +46,12 @@ class _Marker:
 
 _MARKERS = [
     _Marker(("delta", "delta_low", "delta_high"), "o", "lead", "A circle is the confirmed lead"),
+    _Marker(
+        ("rescaled_delta", "rescaled_low", "rescaled_high"),
+        "P",
+        "over the rescaled baseline",
+        "a cross the lead over the best rescaled baseline",
+    ),
     _Marker(
         ("recipe_delta", "recipe_low", "recipe_high"),
         "s",
@@ -78,14 +85,16 @@ class StudyFigure:
             grid = rest.subplots(rows - 1, len(settings), squeeze=False)
             for setting, column in zip(settings, grid.T, strict=True):
                 own = self.table[self.table["setting"] == setting]
-                title = f"{setting}\n{own['activation'].iloc[0]}"
+                title = (
+                    f"{setting}, in {unit_of(own.iloc[0]) or 'loss'}\n{own['activation'].iloc[0]}"
+                )
                 column[0].set_title(literal(title), fontsize=7)
                 if len(self.sweep):
                     self._draw_race(column[0], self.sweep[self.sweep["setting"] == setting])
                 self._draw_leads(column[-1], own)
-            grid[0, 0].set_ylabel("digits in the race,\nless the winner's")
-            grid[-1, 0].set_ylabel("the winner's lead,\nin digits")
-            rest.legend(handles=self._keys(), loc="outside lower center", ncols=5, frameon=False)
+            grid[0, 0].set_ylabel("in the race,\nlead over the winner")
+            grid[-1, 0].set_ylabel("the winner's lead")
+            rest.legend(handles=self._keys(), loc="outside lower center", ncols=6, frameon=False)
             for ax in figure.axes:
                 ax.spines[["top", "right"]].set_visible(False)
                 ax.tick_params(which="both", labelsize=6.5)
@@ -100,7 +109,7 @@ class StudyFigure:
         if len(self.sweep):
             how = "in order of rank" if self._is_by_rank else "with 95% intervals"
             parts.append(
-                f"Middle: in each setting, each candidate's mean digits less the winner's, {how}, "
+                f"Middle: in each setting, each candidate's lead over the winner, {how}, "
                 "on the problems that it stayed in the race for. These differences include the "
                 "winner's luck"
             )
@@ -111,9 +120,10 @@ class StudyFigure:
             "took no part in any choice",
             ", ".join(marker.caption for marker in self._markers),
             "Bars are 95% intervals, and a marker is filled if its interval excludes 0",
-            "The grey band is the margin within which two activations count as equivalent",
             "An arrowhead marks an interval that goes on beyond the axis",
         ]
+        if self.table["margin"].notna().any():
+            parts.append("The grey band is the margin within which two count as equivalent")
         return ". ".join(parts) + "."
 
     @cached_property
@@ -126,7 +136,7 @@ class StudyFigure:
         return [
             *(Line2D([], [], marker=m.shape, label=m.label, **look) for m in self._markers),
             Line2D([], [], marker="o", markerfacecolor="w", label="interval holds 0", **look),
-            Patch(color=_BAND, label="margin"),
+            *[Patch(color=_BAND, label="margin")] * int(self.table["margin"].notna().any()),
         ]
 
     @cached_property
@@ -199,7 +209,9 @@ class StudyFigure:
         ax.set_xlabel(literal(parameter))
 
     def _draw_leads(self, ax: Axes, lines: pd.DataFrame) -> None:
-        margin, places = lines["margin"].iloc[0], np.arange(len(lines))
+        margin, places = lines["margin"].fillna(0).iloc[0], np.arange(len(lines))
+        low, high = np.transpose([deciding_ends(row) for row in lines.to_dict("records")])
+        lines = lines.assign(delta_low=low, delta_high=high)
         ax.axhspan(-margin, margin, color=_BAND, zorder=0, linewidth=0)
         ax.axhline(0, color="0.6", linewidth=0.7)
         shown = [each for each in _MARKERS if lines[each.columns[0]].notna().any()]

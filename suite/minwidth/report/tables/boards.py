@@ -5,15 +5,13 @@ from typing import Any
 import pandas as pd
 
 from minwidth.errors import InputError
-from minwidth.plugins.columns import SCORE_COLUMNS
-from minwidth.plugins.setting import DECIMALS
-from minwidth.report.tables.formats import as_text
-from minwidth.scoring.board import NO_VERDICT
+from minwidth.report.tables.formats import as_text, number
+from minwidth.report.tables.phrases import cell, lead_cell, unit_of, wins_cell
 
 _SHORT = {"oscillating": "osc.", "discontinuous": "disc."}
 #: The columns that name a row, once `reset_index` has taken them out of the index.
 _LABELS = ("setting", "activation")
-_MOST_DECIMALS = 6
+_NEEDED = ("low", "high", "delta", "delta_low", "delta_high", "verdict")
 
 
 def is_board(table: object) -> bool:
@@ -23,22 +21,9 @@ def is_board(table: object) -> bool:
     return any(name in str(column) for column in table for name in ("digits", "delta", "verdict"))
 
 
-def _delta_parts(row: Any, margin: float, decimals: int) -> list[str]:
-    """The ends get more decimals where they would round onto 0 or the margin."""
-    ends, places = (row["delta_low"], row["delta_high"]), decimals
-    while places < _MOST_DECIMALS and any(
-        0 < abs(abs(end) - mark) <= 10**-places / 2 for end in ends for mark in (0, margin)
-    ):
-        places += 1
-    return [f"{row['delta']:+z.{decimals}f}", *(f"{end:+z.{places}f}" for end in ends)]
-
-
-def delta_cell(row: Any, margin: float = 0.0, decimals: int = DECIMALS) -> str:
-    return "{} [{}, {}]".format(*_delta_parts(row, margin, decimals))
-
-
-def delta_words(row: Any, margin: float = 0.0, decimals: int = DECIMALS) -> str:
-    return "{} digits, 95% interval {} to {}".format(*_delta_parts(row, margin, decimals))
+def mean_column(row: Any) -> str:
+    """The column with the mean that this row's setting compares."""
+    return "digits" if unit_of(row) == "digits" and "digits" in row else "loss"
 
 
 def render_board(table: pd.DataFrame, format: str) -> str:
@@ -46,7 +31,8 @@ def render_board(table: pd.DataFrame, format: str) -> str:
     board = _labelled(table)
     if format == "csv":
         return as_text(board.reset_index(), format)
-    if missing := [name for name in SCORE_COLUMNS if name not in list(board.columns)]:
+    needed = ["loss" if "loss" in board else "digits", *_NEEDED]
+    if missing := [name for name in needed if name not in list(board.columns)]:
         raise InputError(
             f"this table of scores lacks the column{'s' if len(missing) > 1 else ''} "
             f"{', '.join(missing)}; filter its rows, or stack tables with pd.concat"
@@ -54,7 +40,7 @@ def render_board(table: pd.DataFrame, format: str) -> str:
     grid = _grid(board)
     bold = pd.DataFrame(False, grid.index, grid.columns)
     if "leading" in board:
-        bold["digits"] = board["leading"].eq(True).to_numpy()
+        bold.iloc[:, 0] = board["leading"].eq(True).to_numpy()
     cells = grid.reset_index(allow_duplicates=True)
     return as_text(cells, format, labels=grid.index.nlevels, bold=bold)
 
@@ -71,48 +57,42 @@ def _labelled(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _grid(board: pd.DataFrame) -> pd.DataFrame:
-    """The text of every cell, after the labels."""
+    """The text of every cell, after the labels. Units that differ get a column."""
     rows: Any = board.to_dict("records")
-    names = list(board.index.get_level_values(-1))
-    baselines = {name for name, row in zip(names, rows, strict=True) if _is_baseline(row)}
-    if not baselines and "baseline" in board.attrs:
-        baselines = {board.attrs["baseline"]}
-    delta = f"Δ {baselines.pop()}" if len(baselines) == 1 else "Δ baseline"
-    lines = [_cells(row, delta, _further_columns(board)) for row in rows]
-    headers = ["digits", delta, "verdict", *(header for line in lines for header in line)]
+    units = [unit_of(row) or "loss" for row in rows]
+    mean = "mean" if len(set(units)) > 1 else next(iter(units), "digits")
+    baselines = set(board.index.get_level_values(-1)[board["verdict"].isna()])
+    lead = f"lead over {baselines.pop()}" if len(baselines) == 1 else "lead"
+    lines = [_cells(row, mean, lead, _further_columns(board)) for row in rows]
+    headers = [mean, lead, "verdict", *(header for line in lines for header in line)]
     grid = pd.DataFrame(lines, board.index, list(dict.fromkeys(headers)))
-    if "problems" in board and board["problems"].nunique() > 1:
-        grid.insert(3, "problems", board["problems"].astype(str), allow_duplicates=True)
+    if mean == "mean":
+        grid.insert(1, "unit", units)
     return grid.fillna("")
 
 
-def _is_baseline(row: Any) -> bool:
-    return bool(row["delta_low"] == row["delta_high"] == 0)
-
-
 def _further_columns(board: pd.DataFrame) -> list[str]:
-    """What the measures put beside the digits; and for one setting, the digits by family."""
-    if "settings" not in board.attrs and board.attrs.get("setting"):
-        names = list(board.attrs.get("scale", {}).get("beside", []))
-        if len(board.attrs.get("families", [])) > 1:
-            names += board.attrs["families"]
-    else:
-        abouts = board.attrs.get("settings", {}).values()
-        names = [name for about in abouts for name in about["scale"]["beside"]]
-    return [name for name in dict.fromkeys(names) if name in board and board[name].notna().any()]
+    """What the settings put beside their results; and for one setting, the digits by family."""
+    abouts = board.attrs.get("settings", {"": board.attrs}).values()
+    names = [name for about in abouts for name in about.get("scale", {}).get("beside", [])]
+    if len(board.attrs.get("families", [])) > 1:
+        names += board.attrs["families"]
+    return [name for name in dict.fromkeys(names) if name in board]
 
 
-def _cells(row: Any, delta: str, further: list[str]) -> dict[str, str]:
-    if row["verdict"] == NO_VERDICT:
-        return {"digits": "", delta: "", "verdict": NO_VERDICT}
-    places = int(row["decimals"]) if pd.notna(row.get("decimals")) else DECIMALS
-    cells = {
-        "digits": "{digits:.{n}f} [{low:.{n}f}, {high:.{n}f}]".format_map({**row, "n": places}),
-        delta: delta_cell(row, decimals=places),
-        "verdict": "baseline" if _is_baseline(row) else row["verdict"],
-    }
-    if pd.notna(row.get("origins_low")):
-        ends = (f"{row[end]:+z.{places}f}" for end in ("origins_low", "origins_high"))
-        cells["Δ over recordings"] = "[{}, {}]".format(*ends)
-    numbers = {name: row[name] for name in further if pd.notna(row[name])}
-    return cells | {_SHORT.get(k, k): f"{value:.{places}f}" for k, value in numbers.items()}
+def _cells(row: Any, mean: str, lead: str, further: list[str]) -> dict[str, str]:
+    """The baseline's own row has no verdict, and no lead."""
+    places, value = int(cell(row, "decimals", 2)), row[mean_column(row)]
+    cells = {"verdict": cell(row, "verdict", "baseline")}
+    if pd.notna(value):
+        cells[mean] = f"{value:z.{places}f} [{row['low']:z.{places}f}, {row['high']:z.{places}f}]"
+    if pd.notna(row["verdict"]):
+        cells |= {lead: lead_cell(row), "wins": wins_cell(row)}
+    if cell(row, "diverged"):
+        cells["diverged"] = number(row["diverged"])
+    for name in (name for name in further if pd.notna(row[name])):
+        is_digits = mean_column(row) == "digits"
+        cells[_SHORT.get(name, name)] = (
+            f"{row[name]:.{places}f}" if is_digits else number(row[name])
+        )
+    return cells

@@ -93,14 +93,17 @@ def _methods(catalogue: Catalogue) -> pd.DataFrame:
     )
 
 
+def _name(family: object) -> str:
+    return str(getattr(family, "name", family))
+
+
 def _settings(catalogue: Catalogue) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "setting": name,
             "method": each.method_name,
             "options": ", ".join(f"{k}={v}" for k, v in each.options.items() if not np.ndim(v)),
-            "dtype": each.dtype,
-            "set": "+".join(getattr(f, "name", f) for f in as_list(each.families)),
+            "set": "" if each.is_function else "+".join(map(_name, as_list(each.families))),
             "problems": each.problems,
         }
         for name, each in catalogue.settings.items.items()

@@ -1,49 +1,151 @@
-"""The sentences that a score and a study share, so that both say one thing in the same words."""
+"""A lead as text, and the sentences that a score and a study share.
 
+A `row` is one of either table, as a mapping. It carries its own unit, margin and decimals.
+"""
+
+from collections.abc import Iterator
 from typing import Any
+
+import pandas as pd
+
+from minwidth.plugins.setting import Scale
+from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT
 
 CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
 #: How each verdict reads between an activation's name and its baseline's.
 _RELATIONS = {
     "better": "is better than",
     "worse": "is worse than",
-    "tie": "ties with",
     "equivalent": "is equivalent to",
     "undecided": "is undecided against",
 }
+#: A lead's ends get up to this many more decimals than its setting prints.
+_MORE_DECIMALS = 4
 
 
-def without_verdict(name: str, row: Any) -> str:
-    return f"{name} has no verdict: {row['reason']}"
+def cell(row: Any, column: str, default: Any = None) -> Any:
+    """The value of a column, which a filtered table or one of an earlier release may lack."""
+    return row[column] if pd.notna(row.get(column)) else default
 
 
-def claim(name: str, row: Any, baseline: str) -> str:
-    return f"{name} {_RELATIONS[row['verdict']]} {baseline}"
+def unit_of(row: Any) -> str:
+    """Tables of earlier releases name no unit, and are all in digits."""
+    return str(cell(row, "unit", "")) if "unit" in row else "digits"
 
 
-def span(row: Any, prefix: str, decimals: int) -> str:
+def signed(row: Any, column: str) -> str:
+    return f"{row[column]:+z.{int(cell(row, 'decimals', 2))}f}"
+
+
+def span(row: Any, prefix: str) -> str:
     """The interval whose ends are in the columns `prefix`_low and `prefix`_high."""
-    low, high = (f"{row[f'{prefix}_{end}']:+z.{decimals}f}" for end in ("low", "high"))
-    return f"{low} to {high}"
+    return f"{signed(row, f'{prefix}_low')} to {signed(row, f'{prefix}_high')}"
+
+
+def deciding_ends(row: Any) -> tuple[float, float]:
+    """The interval that the verdict follows: the one over recordings, where there is one."""
+    prefix = "delta" if cell(row, "origins_low") is None else "origins"
+    return row[f"{prefix}_low"], row[f"{prefix}_high"]
+
+
+def _lead_parts(row: Any) -> list[str]:
+    """The ends get more decimals where they would round onto 0 or the margin."""
+    ends, usual, marks = (
+        deciding_ends(row),
+        int(cell(row, "decimals", 2)),
+        (0, cell(row, "margin", 0)),
+    )
+    places = usual
+    while places < usual + _MORE_DECIMALS and any(
+        0 < abs(abs(end) - mark) <= 10**-places / 2 for end in ends for mark in marks
+    ):
+        places += 1
+    return [signed(row, "delta"), *(f"{end:+z.{places}f}" for end in ends)]
+
+
+def lead_cell(row: Any) -> str:
+    return "" if pd.isna(row["delta"]) else "{} [{}, {}]".format(*_lead_parts(row))
+
+
+def lead_words(row: Any) -> str:
+    value, low, high = _lead_parts(row)
+    over = "" if cell(row, "origins_low") is None else " over recordings"
+    return f"{value} {unit_of(row)}".rstrip() + f", 95% interval{over} {low} to {high}"
+
+
+def wins_cell(row: Any) -> str:
+    return "" if cell(row, "wins") is None else f"{row['wins']:,.0f} of {row['problems']:,}"
+
+
+def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
+    """The verdict with its lead and its wins, and then what qualifies it."""
+    reason = str(cell(row, "reason", "")).rstrip(".")
+    if row["verdict"] == NO_VERDICT:
+        yield f"{name} has no verdict: {reason}."
+        return
+    claim = f"{name} {_RELATIONS[row['verdict']]} {baseline}"
+    if row["verdict"] == EQUIVALENT and (margin := cell(row, "margin")):
+        claim += f", to within {margin:g}"
+    wins = f"; it won {wins_cell(row)}" if wins_cell(row) else ""
+    yield f"{claim} ({lead_words(row)}{wins})."
+    if cell(row, "rescaled_delta") is not None:
+        yield (
+            f"Against the rescaled baseline {row['rescaled']}, its lead is "
+            f"{signed(row, 'rescaled_delta')} ({span(row, 'rescaled')})."
+        )
+    if diverged := cell(row, "diverged"):
+        yield f"{diverged:,.0f} of its runs diverged."
+    if reason:
+        yield f"It is not better, as {reason}." if "matches its lead" in reason else f"({reason}.)"
 
 
 def software(minwidth_version: str, torch_version: str) -> str:
     return f"We scored activations with minwidth {minwidth_version} on PyTorch {torch_version}."
 
 
-def intervals(baseline: str, compared: int, correction: str = "Bonferroni") -> str:
-    """How the interval of a lead was made."""
-    comparisons = "1 comparison" if compared == 1 else f"{compared} comparisons"
+def meaning(scale: Scale) -> str:
+    """What is compared, and what becomes of a run that diverges."""
+    if scale.column == "digits":
+        return (
+            f"A problem's digits are -log10 of {scale.of}, kept between 0 and 6, and a fit that "
+            "diverges counts as 0."
+        )
+    unit = f", in {scale.unit}" if scale.unit else ""
+    text = f"A problem is one seed, and a {scale.better} result is better{unit}."
+    if scale.worst is None:
+        return (
+            f"{text} Means leave out runs that diverged, and one with such a run is never better."
+        )
+    return f"{text} A run that diverges counts as {scale.worst:g}."
+
+
+def intervals(baseline: str, corrected_for: str) -> str:
+    """How the interval of a lead was made, and how a verdict follows from it."""
     return (
         f"Intervals are 95% Student's t intervals, paired with {baseline} over the problems, "
-        "stratified by family and shape where those are large enough, and corrected for "
-        f"{comparisons} ({correction})."
+        f"stratified where those are of several kinds, and corrected for {corrected_for} "
+        "(Bonferroni). An activation is better or worse if its interval excludes 0."
     )
+
+
+def allowances(scale: Scale) -> str:
+    """What widens a setting's intervals, and its margin."""
+    parts = []
+    if scale.rounding:
+        parts.append(f"Intervals are widened by {scale.rounding:g} for rounding.")
+    if scale.precision and scale.worst is not None:
+        parts.append(
+            f"Up to a half-width of {scale.precision:g}, none is narrower than failures at a rate "
+            "of 3.3/n, which n problems may not show, could move a mean."
+        )
+    if scale.margin:
+        parts.append(f"One that holds 0 and lies within ±{scale.margin:g} means equivalent.")
+    return " ".join(parts)
 
 
 def recordings(count: int) -> str:
     """What the intervals speak of, where the problems are cut from a few recordings."""
     return (
-        f"The intervals speak of the {count} recordings that the problems are cut from. One over "
-        "recordings takes each recording's mean as a single value."
+        f"The problems are cut from {count} recordings, so a lead's interval takes each "
+        "recording's mean as a single value."
     )

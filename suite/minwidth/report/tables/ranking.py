@@ -11,6 +11,8 @@ from minwidth.scoring.intervals import stratified_mean
 
 #: Values within this share of each other differ by rounding alone.
 ROUNDING = 1e-6
+#: A mean rank's interval is widened by this, so that ranks which are nearly equal share a place.
+_SLACK = 0.01
 
 
 def tied_ranks(costs: Array) -> Array:
@@ -53,10 +55,10 @@ def _mean_rank(ranks: "pd.Series[float]") -> tuple[float, float]:
     """
     by_seed = ranks.groupby(level="seed").mean().to_numpy()
     if len(by_seed) == 1:
-        half = stratified_mean(ranks.to_numpy()).half_width() if len(ranks) > 1 else 0.0
+        half = stratified_mean(ranks.to_numpy()).half_width() + _SLACK if len(ranks) > 1 else 0.0
         return float(ranks.mean()), half
     mean = stratified_mean(by_seed)
-    return mean.value, replace(mean, se=math.hypot(mean.se, 1 / len(ranks))).half_width()
+    return mean.value, replace(mean, se=math.hypot(mean.se, 1 / len(ranks))).half_width() + _SLACK
 
 
 def _placed(ranks: pd.DataFrame, has_result: "pd.Series[bool]") -> pd.DataFrame:

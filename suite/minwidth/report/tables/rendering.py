@@ -90,7 +90,7 @@ def column_labels(columns: "pd.Index[Any]", table: pd.DataFrame | None) -> list[
             1, "tolerance", tasks["target"].map(table.groupby("target")["tolerance"].max())
         )
     return [
-        [part(name, value) for name, value in task.items() if value != ""]
+        [part(name, value) for name, value in task.items() if value != "" and pd.notna(value)]
         for task in tasks.to_dict("records")
     ]
 

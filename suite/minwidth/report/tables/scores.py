@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from minwidth.errors import InputError
-from minwidth.plugins.setting import DEFAULT_SETTING, Scale
+from minwidth.plugins.setting import Scale
 from minwidth.report.tables import phrases
-from minwidth.report.tables.boards import delta_words, is_board
-from minwidth.scoring.board import NO_VERDICT
+from minwidth.report.tables.boards import is_board
+from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, WORSE
 from minwidth.scoring.standings import standing
 
 
@@ -30,41 +30,29 @@ def by_setting(table: pd.DataFrame) -> list[pd.DataFrame]:
     return boards
 
 
-def _scale(board: pd.DataFrame) -> Scale:
-    return Scale(**board.attrs.get("scale", {}))
+def scale_of(board: pd.DataFrame) -> Scale:
+    return Scale(**board.attrs["scale"])
+
+
+def _baselines_mean(board: pd.DataFrame) -> str:
+    row: Any = board.loc[board.attrs["baseline"]]
+    mean = f"{row[scale_of(board).column]:z.{row['decimals']}f}"
+    return f"{mean} {row['unit']}" if row["unit"] else f"a loss of {mean}"
 
 
 def sentence(board: pd.DataFrame, name: str) -> str:
     """One activation's verdict in plain words."""
     row: Any = board.loc[name]
-    baseline, decimals = board.attrs["baseline"], _scale(board).decimals
-    if row["verdict"] == NO_VERDICT:
-        return phrases.without_verdict(name, row)
-    gap = delta_words(row, decimals=decimals)
-    if row["problems"] < board.attrs["problems"]:
-        gap += f", on {row['problems']} of the problems"
-    text = f"{phrases.claim(name, row, baseline)} ({gap}){standing(board, name)}."
-    if name == baseline:
-        text = f"{name} is the baseline, with {row['digits']:.{decimals}f} correct digits."
-    else:
-        text += over_recordings(board, name)
-    if row["failed"]:
-        text += f" {row['failed']} of its fits diverged, and count as 0 digits: {row['reason']}"
-    return text
-
-
-def over_recordings(board: pd.DataFrame, name: str) -> str:
-    """A sentence to follow a lead, if the problems are cut from recordings; and otherwise ""."""
-    row: Any = board.loc[name]
-    if pd.isna(row.get("origins_low")):
-        return ""
-    return (
-        f" That holds for these {board.attrs['origins']} recordings; for others like them the "
-        f"interval is {phrases.span(row, 'origins', _scale(board).decimals)}."
-    )
+    if name == board.attrs["baseline"]:
+        diverged = f" {row['diverged']} of its runs diverged." if row["diverged"] else ""
+        return f"{name} is the baseline, with {_baselines_mean(board)}.{diverged}"
+    parts = phrases.verdict_sentences(name, row, board.attrs["baseline"])
+    return " ".join(filter(None, [*parts, standing(board, name)]))
 
 
 def _problems(about: Any) -> str:
+    if about["scale"]["column"] == "loss":
+        return f"{about['problems']} seeds"
     where = f"{about['problem_set']}, seed {about['problem_seed']}"
     if about.get("overlap") is None:
         return f"{about['problems']} random problems ({where})"
@@ -79,8 +67,8 @@ def _shortfall(board: pd.DataFrame) -> str:
         return ""
     span = " to ".join(map(str, sorted({min(counts), max(counts)})))
     return (
-        f" {len(counts)} of the activations met only {span} of the problems, and their digits and "
-        "differences are over those alone."
+        f" {len(counts)} of the activations met only {span} of the problems, and their means and "
+        "leads are over those alone."
     )
 
 
@@ -92,9 +80,9 @@ def _description(about: Any) -> str:
 
 def _scope(about: Any) -> str:
     """A sentence on what the intervals speak of, where that is not a whole family of problems."""
-    if about.get("origins", 0) > 1:
+    if about["origins"] > 1:
         return f" {phrases.recordings(about['origins'])}"
-    if about.get("overlap") is None:
+    if about["overlap"] is None:
         return ""
     text = " The intervals speak of these targets alone"
     if about["overlap"]:
@@ -104,26 +92,25 @@ def _scope(about: Any) -> str:
 
 def measured(board: pd.DataFrame) -> str:
     """What the table measured, in a sentence or three."""
-    about = {"setting": DEFAULT_SETTING, "standardise": True, **board.attrs}
+    about, scale = board.attrs, scale_of(board)
     first = _description(about).partition(". ")[0].rstrip(".")
-    setting = about["setting"] if about["standardise"] else f"{about['setting']}, as typed"
+    what, setting = f"Mean results ({scale.better} is better)", about["setting"]
+    if scale.column == "digits":
+        what, setting = "Mean correct digits", setting + ", as typed" * (not about["standardise"])
     return (
-        f"Mean correct digits on {_problems(about)}, in the setting {setting}. "
+        f"{what} on {_problems(about)}, in the setting {setting}. "
         f"{first}.{_shortfall(board)}{_scope(about)}"
     )
 
 
 def tally(board: pd.DataFrame) -> str:
-    """How many activations beat the baseline, tie with it and lose, and which is highest."""
-    baseline, best = board.attrs["baseline"], str(board["delta"].idxmax())
-    count = board["verdict"].drop(baseline).value_counts()
-    silent = f"; {count[NO_VERDICT]} gave no result" if NO_VERDICT in count else ""
-    decimals = _scale(board).decimals
+    """How many activations have each verdict, and which is best."""
+    count, best = board["verdict"].value_counts(), board.iloc[0]
+    counts = (f"{count.get(name, 0)} {name}" for name in (BETTER, EQUIVALENT, UNDECIDED, WORSE))
+    silent = f"; {count[NO_VERDICT]} have no verdict" if NO_VERDICT in count else ""
     return (
-        f"Against {baseline}, with {board['digits'][baseline]:.{decimals}f} digits: "
-        f"{count.get('better', 0)} better, {count.get('tie', 0)} tied and "
-        f"{count.get('worse', 0)} worse{silent}. "
-        f"The highest is {best}, at {board['delta'][best]:+z.{decimals}f}."
+        f"Against {board.attrs['baseline']}, with {_baselines_mean(board)}: {', '.join(counts)}"
+        f"{silent}. The best is {best.name}, at {phrases.signed(best, 'delta')}."
     )
 
 
@@ -154,14 +141,19 @@ def methods_paragraph(board: pd.DataFrame) -> str:
 
 
 def _methods(board: pd.DataFrame) -> str:
-    about, scale = board.attrs, _scale(board)
-    count, shortfall = about["compared"], _shortfall(board)
+    about, scale, shortfall = board.attrs, scale_of(board), _shortfall(board)
     who = "The baseline met" if shortfall else "Each met the same"
-    correction = "Bonferroni" if about.get("corrected", count) >= count else "the max-t method"
-    return (
-        f"{phrases.software(about['minwidth_version'], about['torch_version'])} {who} "
-        f"{_problems(about)}; the families were {', '.join(about['families'])}.{shortfall} On each "
-        f"problem, all had the same random draws. {_description(about)} {scale.meaning} "
-        f"{phrases.intervals(about['baseline'], count, correction)} They are widened by "
-        f"{scale.rounding:g} digit for rounding.{_scope(about)} {phrases.CAVEAT}"
-    )
+    families = f"; the families were {', '.join(about['families'])}" if about["families"] else ""
+    compared = "1 comparison" if about["compared"] == 1 else f"{about['compared']} comparisons"
+    is_ours = about["minwidth_version"] is not None
+    parts = [
+        is_ours and phrases.software(about["minwidth_version"], about["torch_version"]),
+        f"{who} {_problems(about)}{families}.{shortfall}",
+        is_ours and "On each problem, all had the same random draws.",
+        _description(about),
+        phrases.meaning(scale),
+        phrases.intervals(about["baseline"], compared),
+        phrases.allowances(scale) + _scope(about),
+        scale.column == "digits" and phrases.CAVEAT,
+    ]
+    return " ".join(str(part).strip() for part in parts if part)

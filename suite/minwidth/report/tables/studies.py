@@ -1,15 +1,13 @@
 """A study's table as text: its cells, and its verdicts in words."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from minwidth.plugins.setting import DECIMALS
 from minwidth.report.tables import phrases
-from minwidth.report.tables.boards import delta_cell, delta_words
 from minwidth.report.tables.formats import as_text
-from minwidth.scoring.board import NO_VERDICT
+from minwidth.report.tables.phrases import cell, signed, span
 
 #: Every table of a study has these. One from an earlier release lacks some of the others.
 _ESSENTIAL = [
@@ -18,8 +16,9 @@ _ESSENTIAL = [
 ]
 STUDY_COLUMNS = [
     *_ESSENTIAL,
-    *["as_typed", "scale", "scale_low", "scale_high", "reason", "as_typed_low", "as_typed_high"],
-    *["baseline_digits", "cost_ratio", "origins_low", "origins_high"],
+    *["wins", "diverged", "reason", "baseline_digits", "baseline_loss"],
+    *["origins_low", "origins_high", "rescaled", "rescaled_delta", "rescaled_low", "rescaled_high"],
+    *["as_typed", "as_typed_low", "as_typed_high", "scale", "scale_low", "scale_high"],
     *[
         "rate",
         "gain",
@@ -29,7 +28,16 @@ STUDY_COLUMNS = [
         "recipe_low",
         "recipe_high",
     ],
-    *["precision", "margin", "decimals"],
+    *[
+        "cost_ratio",
+        "cost_low",
+        "cost_high",
+        "unit",
+        "precision",
+        "margin",
+        "decimals",
+        "candidates",
+    ],
 ]
 
 
@@ -37,127 +45,98 @@ def is_study(table: object) -> bool:
     return isinstance(table, pd.DataFrame) and set(_ESSENTIAL) <= set(table)
 
 
-def _rows(table: pd.DataFrame) -> list[Any]:
-    """With every column. An older table has one margin for all its settings, in `attrs`."""
-    whole = table.reindex(columns=STUDY_COLUMNS)
-    whole = whole.fillna({"margin": table.attrs.get("margin", 0.0), "decimals": DECIMALS})
-    return list(whole.astype({"decimals": int}).to_dict("records"))
-
-
-def _signed(row: Any, column: str) -> str:
-    return f"{row[column]:+z.{row['decimals']}f}"
-
-
-def _interval(row: Any, prefix: str) -> str:
-    if pd.isna(row[f"{prefix}_low"]):
+def _with_interval(row: Any, column: str, prefix: str) -> str:
+    if cell(row, column) is None:
         return ""
-    return f"[{_signed(row, f'{prefix}_low')}, {_signed(row, f'{prefix}_high')}]"
+    if cell(row, f"{prefix}_low") is None:
+        return signed(row, column)
+    return (
+        f"{signed(row, column)} [{signed(row, f'{prefix}_low')}, {signed(row, f'{prefix}_high')}]"
+    )
 
 
-def _ratio(value: float) -> str:
+def _cost(row: Any) -> str:
     """A timing is good for two digits at best."""
-    return f"{value:.0f}" if value >= 10 else f"{value:#.2g}"
+    values = (cell(row, name) for name in ("cost_ratio", "cost_low", "cost_high"))
+    texts = [f"{v:.0f}" if v >= 10 else f"{v:#.2g}" for v in values if v is not None]
+    return "{} [{}, {}]".format(*texts) if len(texts) == 3 else "".join(texts)
 
 
-#: For each heading: the column without which its cell is empty, and the cell's text.
-Cells = dict[str, tuple[str, Callable[[Any], str]]]
-_VERDICT_CELLS: Cells = {
-    "baseline digits": (
-        "baseline_digits",
-        lambda row: f"{row['baseline_digits']:.{row['decimals']}f}",
-    ),
-    "Δ digits": ("delta", lambda row: delta_cell(row, row["margin"], row["decimals"])),
-    "verdict": ("verdict", lambda row: row["verdict"]),
-    "problems": (
-        "problems",
-        lambda row: f"{row['problems']:,} capped" if row["capped"] else f"{row['problems']:,}",
-    ),
-    "cost ×": ("cost_ratio", lambda row: _ratio(row["cost_ratio"])),
-}
-_FURTHER_CELLS: Cells = {
-    "rate, gain": ("rate", "{rate:g}, {gain:g}".format_map),
-    "baseline's": ("rate", "{baseline_rate:g}, {baseline_gain:g}".format_map),
-    "Δ at those": (
-        "rate",
-        lambda row: f"{_signed(row, 'recipe_delta')} {_interval(row, 'recipe')}",
-    ),
-    "Δ as typed": (
-        "as_typed",
-        lambda row: f"{_signed(row, 'as_typed')} {_interval(row, 'as_typed')}".rstrip(),
-    ),
-    "Δ over recordings": ("origins_low", lambda row: _interval(row, "origins")),
-}
+def _chosen(row: Any, side: str = "") -> str:
+    """The options that the winner chose, or with `side` the baseline. Each has two columns."""
+    names = [name for name in row if cell(row, f"baseline_{name}") is not None]
+    return ", ".join(f"{name} {row[side + name]}" for name in names)
 
 
-def _grid(rows: list[Any], labels: list[str], cells: Cells) -> pd.DataFrame:
-    """It leaves out the rows and the headings that have no cell."""
-    lines = []
-    for row in rows:
-        own = {name: text(row) for name, (needs, text) in cells.items() if pd.notna(row[needs])}
-        if own:
-            lines.append({**{name: row[name] for name in labels}, **own})
-    headings = [name for name in cells if any(name in line for line in lines)]
-    return pd.DataFrame(lines, columns=[*labels, *headings])
+def _verdict_cells(row: Any) -> dict[str, str]:
+    mean, unit = cell(row, "baseline_digits", cell(row, "baseline_loss")), phrases.unit_of(row)
+    runs = phrases.wins_cell(row) or f"{row['problems']:,}"
+    return {
+        "unit": unit or "loss",
+        "baseline's mean": "" if mean is None else f"{mean:z.{int(cell(row, 'decimals', 2))}f}",
+        "lead": phrases.lead_cell(row),
+        "verdict": row["verdict"],
+        "wins" if phrases.wins_cell(row) else "problems": runs + " (capped)" * bool(row["capped"]),
+        "diverged": f"{cell(row, 'diverged') or ''}",
+        "time ×": _cost(row),
+    }
+
+
+def _further_cells(row: Any) -> dict[str, str]:
+    return {
+        "best rescaled": cell(row, "rescaled", ""),
+        "lead over that": _with_interval(row, "rescaled_delta", "rescaled"),
+        "chose": _chosen(row),
+        "baseline chose": _chosen(row, "baseline_"),
+        "lead at those": _with_interval(row, "recipe_delta", "recipe"),
+        "lead as typed": _with_interval(row, "as_typed", "as_typed"),
+    }
 
 
 def render_study(table: pd.DataFrame, format: str) -> str:
-    """The verdicts, and then a second table with the recipes and the further intervals."""
+    """The verdicts, and then a second table with the controls and the choices."""
     if format == "csv":
         return as_text(table, format)
-    rows = _rows(table)
-    parts = [as_text(_grid(rows, ["setting", "activation", "baseline"], _VERDICT_CELLS), format, 3)]
-    if len(further := _grid(rows, ["setting", "baseline"], _FURTHER_CELLS)):
-        parts.append(as_text(further, format, labels=2))
-    for note in _unbeaten(table):
-        parts.append(f"% {note}" if format == "latex" else note)
+    rows: Any = table.to_dict("records")
+    parts = []
+    for labels, cells_of in (
+        (["setting", "activation", "baseline"], _verdict_cells),
+        (["setting", "baseline"], _further_cells),
+    ):
+        cells = pd.DataFrame(map(cells_of, rows)).fillna("")
+        filled = cells != ""
+        grid = table[labels].reset_index(drop=True).join(cells.loc[:, filled.any()])
+        if filled.any(axis=None):
+            parts.append(as_text(grid[filled.any(axis=1)], format, len(labels)))
+    parts += (f"% {note}" if format == "latex" else note for note in _unbeaten(table))
     return "\n\n".join(parts)
 
 
 def _unbeaten(table: pd.DataFrame) -> Iterator[str]:
     """The winner of a race is only the best of the candidates, which is easy to misread."""
-    if table.attrs.get("candidates", 1) == 1:
+    if "candidates" not in table:
         return
     verbs = {"beat": ["worse", "equivalent"], "was shown to beat": ["undecided"]}
     for verb, verdicts in verbs.items():
-        rows = table[table["verdict"].isin(verdicts)]
+        rows = table[table["verdict"].isin(verdicts) & (table["candidates"] > 1)]
         for baseline, settings in rows.groupby("baseline", sort=False)["setting"]:
             yield f"No candidate {verb} {baseline} in {', '.join(settings)}."
 
 
 def study_sentences(table: pd.DataFrame) -> list[str]:
     """A line for each setting and baseline."""
-    return [f"{row['setting']}: {' '.join(_sentences(row))}" for row in _rows(table)]
+    return [f"{row['setting']}: {' '.join(_sentences(row))}" for row in table.to_dict("records")]
 
 
 def _sentences(row: Any) -> Iterator[str]:
-    def span(prefix: str) -> str:
-        return phrases.span(row, prefix, row["decimals"])
-
-    if row["verdict"] == NO_VERDICT:
-        yield phrases.without_verdict(row["activation"], row)
-        return
-    yield _verdict(row)
-    if pd.notna(row["origins_low"]):
-        yield f"For other recordings like these, the interval is {span('origins')}."
-    if pd.notna(row["rate"]):
-        yield (
-            "At rate {rate:g} and gain {gain:g} alone, against {baseline_rate:g} and "
-            "{baseline_gain:g},".format_map(row)
-        )
-        yield f"the gap is {_signed(row, 'recipe_delta')} ({span('recipe')})."
-    if pd.notna(row["as_typed_low"]):
-        yield (
-            f"As typed the gap is {_signed(row, 'as_typed')} ({span('as_typed')}), so scale alone "
-            f"moves it by {_signed(row, 'scale')} ({span('scale')})."
-        )
-    if pd.notna(row["cost_ratio"]):
-        yield f"An element takes {_ratio(row['cost_ratio'])} times as long."
-
-
-def _verdict(row: Any) -> str:
-    margin = row["margin"]
-    text = phrases.claim(row["activation"], row, row["baseline"])
-    if max(-row["delta_low"], row["delta_high"]) <= margin:
-        text += f", {'to' if row['verdict'] == 'equivalent' else 'but'} within {margin:g} digit"
-    text += f" ({delta_words(row, margin, row['decimals'])}, on {row['problems']:,} problems"
-    return text + (", which is the cap)." if row["capped"] else ").")
+    yield from phrases.verdict_sentences(row["activation"], row, row["baseline"])
+    if row["capped"]:
+        yield f"The cap of {row['problems']:,} problems ended it short of the precision."
+    if _chosen(row):
+        yield f"It chose {_chosen(row)}, and the baseline {_chosen(row, 'baseline_')}."
+    if cell(row, "recipe_delta") is not None:
+        yield f"At those alone the lead is {signed(row, 'recipe_delta')} ({span(row, 'recipe')})."
+    if cell(row, "as_typed_low") is not None:
+        yield f"As typed it is {signed(row, 'as_typed')} ({span(row, 'as_typed')})."
+    if _cost(row):
+        yield f"An element takes {_cost(row)} times as long."

@@ -20,7 +20,7 @@ from minwidth.runner.results.schema import FORMAT_VERSION
 def provenance() -> Row:
     """The columns that describe this process, now."""
     now = datetime.now(UTC).isoformat(timespec="microseconds")
-    return {**_installation(), "threads": torch.get_num_threads(), "time": now}
+    return {**_installation(), "time": now}
 
 
 @cache

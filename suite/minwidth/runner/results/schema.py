@@ -10,10 +10,13 @@ import pandas as pd
 
 from minwidth.methods.builtin import minwidth_methods
 from minwidth.plugins.columns import CASE, COLUMN_TYPES, MEASURED, RECORD, Row, digits_of
+from minwidth.runner.results.migration import migrated
 
 FORMAT_VERSION = 1
 #: A rerun tries rows with these statuses again: their cause may lie outside the case.
 UNFINISHED = ("failed", "timeout")
+#: Rows with these statuses say nothing of how good their activation is.
+NO_EVIDENCE = (*UNFINISHED, "unsupported")
 #: Rows with these statuses have a network that was measured, unless the task was refused.
 MEASURED_STATUSES = ("ok", "missed")
 #: How far `digits` may be from what `error` gives. Published tables round both columns.
@@ -23,6 +26,7 @@ _OWN = {name: kind for method in minwidth_methods() for name, kind in method.col
 #: Every table has these. A plugin's method adds its own after them.
 COLUMNS: Mapping[str, str] = {
     **{name: COLUMN_TYPES[kind] for name, kind in {**CASE, **MEASURED, **_OWN, **RECORD}.items()},
+    "loss": "float64",
     "time": "datetime64[us, UTC]",
 }
 _INFERRED = {
@@ -42,6 +46,7 @@ def as_table(rows: Iterable[Row]) -> pd.DataFrame:
 
 def conformed(table: pd.DataFrame) -> pd.DataFrame:
     """The table with every known column, typed, and then those that it has besides."""
+    table = migrated(table)
     columns: dict[Any, Any] = {name: column.array for name, column in table.items()}
     kinds = dict(COLUMNS)
     for name in columns:
@@ -110,5 +115,6 @@ def require_plausible(table: pd.DataFrame) -> None:
             f"it has {digits[odd].iloc[0]:g} digits for the error {error[odd].iloc[0]:g}"
         )
     scored = table["problem_set"].notna() & table["status"].isin(MEASURED_STATUSES)
+    scored &= table["loss"].isna()
     if (scored & digits.isna() & (error.notna() | (table["status"] == "ok"))).any():
         raise ValueError("rows of a score lack their digits")

@@ -1,0 +1,132 @@
+"""The one statistics of scores and studies: a lead over paired runs, its interval and its verdict.
+
+It works on *merits*: results with the sign that makes more better. A merit is NaN for a run that is
+missing, and −inf for one that diverged.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from minwidth.plugins.setting import Scale
+from minwidth.problem.arrays import Array, Indices
+from minwidth.scoring.intervals import Mean, stratified_mean
+
+BETTER, WORSE, EQUIVALENT, UNDECIDED = "better", "worse", "equivalent", "undecided"
+#: The verdict where the runs are no evidence.
+NO_VERDICT = "none"
+#: A failure that n runs did not show has a rate under 3.3/n, at 96%. The usual 3/n would spend all
+#: of the 5% on this risk, and leave none for the scatter.
+UNSEEN_FAILURES = 3.3
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The interval of the mean gap is `low` to `high`. `origins` is the one over recordings."""
+
+    gap: Mean = field(default_factory=Mean)
+    low: float = math.nan
+    high: float = math.nan
+    origins: tuple[float, float] | None = None
+    wins: int = 0
+    verdict: str = NO_VERDICT
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The merits of each activation on the same problems, and what is known of those problems.
+
+    `origins` names the recording that each is cut from. `stratified_mean` explains the others.
+    """
+
+    scale: Scale
+    merits: Mapping[str, Array]
+    strata: Indices | int = 0
+    overlap: Array | float = 0.0
+    origins: Any = None
+
+    def counted(self, name: str) -> Array:
+        """The merits, with the setting's worst for each run that diverged, if it has a worst."""
+        own = self.merits[name]
+        if self.scale.worst is None:
+            return own
+        return np.where(own == -math.inf, self.scale.sign * self.scale.worst, own)
+
+    def mean(self, values: Array) -> Mean:
+        return stratified_mean(values, self.strata, self.overlap)
+
+    def stake(self, *names: str) -> float:
+        """What a run that diverges costs the best of these, or 0 if the setting has no worst."""
+        if self.scale.worst is None:
+            return 0.0
+        best = max(float(np.nanmean(self.counted(name))) for name in names)
+        return max(best - self.scale.sign * self.scale.worst, 0.0)
+
+    def lead(self, name: str, other: str, compared: int = 1) -> Lead:
+        """The lead of `name` over `other`, corrected for `compared` intervals in all."""
+        own, theirs = self.counted(name), self.counted(other)
+        with np.errstate(invalid="ignore"):
+            gaps = own - theirs
+        gap, wins = self.mean(gaps), int((own > theirs).sum())
+        if gap.count < 2:
+            reason = f"it has fewer than two finite results to pair with those of {other}"
+            return Lead(Mean(count=gap.count), wins=wins, reason=reason)
+
+        # Runs that scatter little would give an interval that rare failures break. So none is
+        # narrower than those could move the mean, up to the precision that a study reaches.
+        unseen = UNSEEN_FAILURES * self.stake(name, other) / gap.count
+        half = gap.half_width(compared) + self.scale.rounding
+        half = max(half, min(unseen, self.scale.precision or 0))
+        low, high = gap.value - half, gap.value + half
+        origins = self._over_origins(gaps, compared, low, high)
+        verdict = self._verdict(*(origins or (low, high)))
+        if reason := self._why_no_evidence(own, theirs, verdict):
+            return Lead(Mean(count=gap.count), wins=wins, reason=reason)
+
+        # The mean leaves out a divergence that has no value, and so flatters the side that has it.
+        if verdict != WORSE and np.isinf(own[~np.isnan(theirs)]).any():
+            verdict = UNDECIDED
+        if verdict != BETTER and np.isinf(theirs[~np.isnan(own)]).any():
+            verdict = UNDECIDED
+        return Lead(gap, low, high, origins, wins, verdict)
+
+    def _verdict(self, low: float, high: float) -> str:
+        """A lead that is sure and small is still a lead."""
+        if low > 0:
+            return BETTER
+        if high < 0:
+            return WORSE
+        margin = self.scale.margin
+        return EQUIVALENT if margin and -margin <= low and high <= margin else UNDECIDED
+
+    def _over_origins(
+        self, gaps: Array, compared: int, low: float, high: float
+    ) -> tuple[float, float] | None:
+        """Crops of one recording are alike, so each recording's mean gap is one value here.
+
+        A claim about other recordings cannot be surer than that about these, from `low` to `high`.
+        """
+        if self.origins is None:
+            return None
+        mean = stratified_mean(pd.Series(gaps).groupby(self.origins).mean().to_numpy(float))
+        if mean.count < 2:
+            return None
+        half = mean.half_width(compared) + self.scale.rounding
+        return min(mean.value - half, low), max(mean.value + half, high)
+
+    def _why_no_evidence(self, own: Array, theirs: Array, verdict: str) -> str:
+        """Runs can agree closely for reasons that say nothing of the activations."""
+        shared = np.isfinite(own) & np.isfinite(theirs)
+        own, theirs, scale = own[shared], theirs[shared], self.scale
+        if scale.worst is not None and verdict not in (BETTER, WORSE):
+            at_worst = np.maximum(own, theirs) <= scale.sign * scale.worst + scale.rounding
+            if at_worst.mean() > 0.5:
+                return f"neither side learnt anything in {at_worst.sum()} of {len(own)} runs"
+        if scale.column == "loss" and np.ptp(own) == np.ptp(theirs) == 0:
+            return "each side had one loss for all seeds, so the runs show no scatter to judge by"
+        return ""

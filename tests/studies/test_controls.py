@@ -1,0 +1,96 @@
+"""A study in a user's setting: its control for scale, its tuning, and that a score agrees."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch.nn.functional import gelu
+
+import minwidth as mw
+from minwidth.report.tables.studies import study_sentences
+
+Z = torch.linspace(-2, 2, 41)
+
+
+@pytest.fixture(autouse=True)
+def _no_timing(monkeypatch):
+    monkeypatch.setattr("minwidth.studies.study._timed", lambda *_: {})
+
+
+def matching(wanted):
+    """A training whose loss is the activation's distance from a curve, and a little noise."""
+
+    def train(activation, seed):
+        own = np.random.default_rng([seed, *activation.name.encode()]).normal(0, 0.003)
+        return (activation.layer()(Z) - wanted(Z)).abs().mean() + torch.rand(()) + own
+
+    return train
+
+
+def studied(*arguments, **options):
+    return mw.study(*arguments, progress=False, **options)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "copy"),
+    [
+        (lambda z: gelu(2 * z), "gelu(2·z)"),
+        (lambda z: 1.7 * gelu(7 * z), "1.7·gelu(7·z)"),
+        (lambda z: -gelu(-3 * z), "-1·gelu(-3·z)"),
+    ],
+)
+def test_a_lead_that_a_rescaled_baseline_matches_is_not_better(candidate, copy):
+    table = studied(mw.Activation("steep", candidate), settings=matching(candidate))
+    row = table.iloc[0]
+    assert row["delta_low"] > 0.1 and (row["verdict"], row["rescaled"]) == ("undecided", copy)
+    assert f"It is not better, as {copy} matches its lead" in study_sentences(table)[0]
+
+
+def test_a_shape_that_no_scale_gives_wins_twelve_of_twelve_as_in_a_score(tmp_path):
+    setting = mw.Setting("own", matching(torch.sin), precision=1e-4, worst=50, unit="nats")
+    table = studied(["sin", "relu"], ["gelu", "abs"], setting, max_problems=12, out=tmp_path)
+    rows = mw.load_results(tmp_path)
+    chose, confirmed = (rows[rows["problem_seed"] == seed] for seed in (1000, 1001))
+    assert not set(chose["seed"]) & set(confirmed["seed"]) and chose["activation"].nunique() >= 13
+    same = ["delta", "delta_low", "delta_high", "verdict", "wins", "rescaled", "rescaled_low"]
+    for row in table.to_dict("records"):
+        assert (row["verdict"], row["wins"], row["capped"]) == ("better", 12, True)
+        scored = mw.scoreboard(confirmed, row["baseline"]).loc["sin", same].to_dict()
+        assert {name: row[name] for name in same} == pytest.approx(scored)
+    assert "To control for scale, we tried 4·gelu(z)" in (tmp_path / "methods.txt").read_text()
+    assert mw.render(pd.read_csv(tmp_path / "study.csv")) == mw.render(table)
+
+
+def test_both_sides_get_the_same_grid_on_seeds_that_do_not_confirm(tmp_path):
+    def train(activation, seed, rate=1):
+        """Each activation has a best rate of its own, and at that rate all are alike."""
+        activation(Z)
+        best = 4 if activation.name == "sin" else 2
+        return abs(rate - best) + np.random.default_rng([seed, best]).normal(0, 0.003)
+
+    setting = mw.Setting("own", train, {"rate": 4}, tune={"rate": [1, 2, 4, 8]}, precision=0.01)
+    assert mw.score("sin", setting=setting).loc["sin", "verdict"] == "better"
+    table = studied("sin", settings=setting, out=tmp_path)
+    assert table.loc[0, ["rate", "baseline_rate", "verdict"]].tolist() == [4, 2, "equivalent"]
+    assert "It chose rate 4, and the baseline rate 2." in study_sentences(table)[0]
+    tried = mw.load_results(tmp_path).groupby(["problem_seed", "activation"])["rate"].agg(set)
+    assert all(rates == {1, 2, 4, 8} for rates in tried[1000])
+    assert (tried[1001, "sin"], tried[1001, "gelu"]) == ({4}, {2})
+
+
+def test_a_methods_options_are_tuned_too():
+    small = {"width": 4, "depth": 1, "budget": 20, "inits": "torch"}
+    tune = {"learning_rates": [1e-5, 0.05, 1e3]}
+    setting = mw.Setting("own", "trained", small, "smooth", dtype="float32", tune=tune)
+    row = studied("tanh", settings=setting, max_problems=2).iloc[0]
+    assert row["learning_rates"] == row["baseline_learning_rates"] == 0.05
+    assert pd.isna(row["rescaled"])  # the standard form has taken the scale away
+
+
+def test_a_candidate_that_diverges_does_not_win_the_race():
+    def train(activation, seed):
+        loss = matching(torch.sin)(activation, seed)
+        return np.nan if activation.name == "sin" and seed % 2 else loss
+
+    with pytest.warns(mw.MinwidthWarning, match="'sin' dropped out of a race: the loss was nan"):
+        assert studied(["sin", "tanh"], settings=train)["activation"].item() == "tanh"
