@@ -10,10 +10,10 @@ WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN
 
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
-TABLES := sturdiness noise features field fit_peers speed trainers classifiers costs tables
+TABLES := sturdiness noise features field fit_peers speed trainers classifiers overhead costs tables
 CHECKS := grids recipes rescalings copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
-	validation/transfer.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
+	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
 # The first commit with benchmarks, some that changed the engines or methods, and the last release.
 RELEASE := 70c6b61
@@ -80,7 +80,10 @@ results/study: $(VENV)/.results
 	$(WITH_PUBLISHED) scripts/winners.py $(WORKERS)
 
 results/validation/transfer.csv: $(VENV)/.results
-	$(BIN)/python scripts/transfer.py $(WORKERS)
+	$(KEEP_MEMORY) $(BIN)/python scripts/transfer.py $(WORKERS)
+
+results/validation/language_model.csv: $(VENV)/.results
+	$(WITH_PUBLISHED) scripts/confirmation.py $(WORKERS)
 
 $(TABLES:%=results/%.csv) $(CHECKS:%=results/validation/%.csv): $(VENV)/.results
 	$(BIN)/python scripts/$(basename $(@F)).py

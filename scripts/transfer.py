@@ -1,4 +1,4 @@
-"""Whether each setting orders activations as two published comparisons in large networks do.
+"""Whether each setting orders activations as three published comparisons in large networks do.
 
 It gives Spearman's ρ with each, beside that of mere closeness to GELU's curve. It shares its rows
 with the leaderboard and resumes from .cases, and writes transfer.csv and the leads behind it to
@@ -36,7 +36,39 @@ T5_LOSS = {
     **{"gelu": 2.179, "relu": 2.182, "silu": 2.186, "softplus": 2.207, "elu": 2.270},
     **{"sigmoid": 2.291, "selu": 2.315},
 }
+#: Bits a byte of a GPT with 9 layers of width 512 after 500 steps, with one seed. These are the run
+#: summaries in the folder `results` of the repository vukrosic/parameter-golf on GitHub.
+GPT_BITS = {
+    **{"relu": 1.5007, "gelu": 1.4934, "silu": 1.4908, "2 relu": 1.5022, "relu^1.5": 1.4854},
+    **{"relu2": 1.4807, "silu²": 1.4833, "relu(gelu)²": 1.4809, "relu(silu)²": 1.4855},
+    **{"leaky_0.01²": 1.4809, "leaky_0.1²": 1.4781, "leaky_0.3²": 1.4746, "leaky_0.5²": 1.4724},
+    **{"leaky_0.7²": 1.4717, "z²": 1.4712, "softplus²": 1.4788, "softplus_10²": 1.4779},
+    **{"softplus_50²": 1.4808, "centred_softplus²": 1.4803, "elu²": 1.4778, "celu²": 1.4792},
+    **{"selu²": 1.4718, "hardshrink_0.5²": 1.4707, "hardshrink_0.2²": 1.4702},
+    **{"softshrink_0.5²": 1.4737, "relu(z+0.5)²": 1.4821, "relu(z-0.5)²": 1.4853},
+    "threshold_0.5²": 1.4834,
+}
+#: The functions whose squares that table holds.
+_SQUARED = {
+    "silu": functional.silu,
+    "relu(gelu)": lambda z: functional.gelu(z).relu(),
+    "relu(silu)": lambda z: functional.silu(z).relu(),
+    **{f"leaky_{s}": torch.nn.LeakyReLU(s) for s in (0.01, 0.1, 0.3, 0.5, 0.7)},
+    "z": lambda z: z,
+    "softplus": functional.softplus,
+    **{f"softplus_{beta}": torch.nn.Softplus(beta) for beta in (10, 50)},
+    "centred_softplus": lambda z: functional.softplus(z) - math.log(2),
+    **{"elu": functional.elu, "celu": functional.celu, "selu": functional.selu},
+    **{f"hardshrink_{size}": torch.nn.Hardshrink(size) for size in (0.5, 0.2)},
+    "softshrink_0.5": functional.softshrink,
+    "relu(z+0.5)": lambda z: (z + 0.5).relu(),
+    "relu(z-0.5)": lambda z: (z - 0.5).relu(),
+    "threshold_0.5": torch.nn.Threshold(0.5, 0),
+}
 NOT_BUNDLED = [
+    *(mw.Activation(f"{k}²", lambda z, f=f: f(z).square()) for k, f in _SQUARED.items()),
+    mw.Activation("2 relu", lambda z: 2 * z.relu()),
+    mw.Activation("relu^1.5", lambda z: z.relu() ** 1.5),
     mw.Activation("eswish", lambda z: 1.75 * functional.silu(z)),
     mw.Activation("leaky_relu_0.3", torch.nn.LeakyReLU(0.3)),
     mw.Activation("tanhshrink", functional.tanhshrink),
@@ -45,7 +77,7 @@ NOT_BUNDLED = [
     mw.gated("sigmoid", "glu"),
 ]
 #: The problems of a setting, where fewer than its own number order these activations well enough.
-PROBLEMS = {"narrow": 100, "wide": 50, "signals": 24}
+PROBLEMS = {"residual": 15, "narrow": 100, "wide": 50, "signals": 24}
 CLOSENESS = "closeness to GELU"
 
 
@@ -60,7 +92,8 @@ def closeness(activation: mw.Activation, gelu: mw.Activation) -> float:
 def predictions(workers: int | None) -> pd.DataFrame:
     """Each activation's lead over GELU in each setting that takes it, and its closeness."""
     catalogue, own = Catalogue(), {each.name: each for each in NOT_BUNDLED}
-    named = {name: own.get(name) or catalogue.activations.or_gate(name) for name in CIFAR | T5_LOSS}
+    names = CIFAR | T5_LOSS | GPT_BITS
+    named = {name: own.get(name) or catalogue.activations.or_gate(name) for name in names}
     table = {}
     for setting in catalogue.settings.bundled():
         takes_gates = arena_of(catalogue, setting).takes_gates
@@ -94,6 +127,7 @@ def correlations(predicted: pd.DataFrame) -> pd.DataFrame:
         "CIFAR-10": pd.Series(CIFAR),
         "T5": t5,
         "T5 without gates": t5[predicted[CLOSENESS].notna()],
+        "GPT": -pd.Series(GPT_BITS),
     }
     return pd.DataFrame(
         {"predictor": name, "table": title, **correlation(column[table.index], table)}
