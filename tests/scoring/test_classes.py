@@ -10,7 +10,8 @@ from torch.nn import functional
 
 import minwidth as mw
 from minwidth.problem.arrays import Stream
-from minwidth_activations import classes
+from minwidth_activations import classes, settings
+from support import ROOT
 
 SHORT = {"problems": 3, "budget": 30}
 
@@ -32,6 +33,16 @@ def test_two_gaussians_reach_the_digits_and_accuracy_of_bayes_rule(setting):
     row = mw.score("gelu", setting=setting, families=BLOBS, problems=3, budget=120).iloc[0]
     assert row["digits"] == pytest.approx(-np.log10(least_loss / np.log(2)), abs=0.02)
     assert row["accuracy"] == pytest.approx(norm.cdf(1), abs=0.012)
+
+
+def test_each_classifier_has_the_recipe_at_which_gelu_did_best_inside_its_grid():
+    options = {each.name: each.options for each in settings.minwidth_settings()}
+    tables = pd.read_csv(ROOT / "results/validation/recipes.csv").groupby("setting")
+    assert set(tables.groups) == {"classify", "residual"}
+    for name, table in tables:
+        best, own = table.loc[table["digits"].idxmax()], options[name]
+        assert (own["learning_rates"], own.get("start_scale", 1)) == (best.rate, best.start_scale)
+        assert all(table[k].min() < best[k] < table[k].max() for k in ("rate", "start_scale"))
 
 
 def test_the_measure_is_torchs_cross_entropy_over_that_of_the_best_constant():

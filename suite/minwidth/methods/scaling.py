@@ -44,20 +44,22 @@ class Scaling:
         """Maps that were fitted to scaled points in `form`, as maps in the target's own units."""
         return form.folded(maps, self.inputs, (self.outputs.shift, self.outputs.scale[:, None]))
 
-    def around(self, network: nn.Module, dtype: torch.dtype) -> nn.Sequential:
+    def around(self, network: nn.Module) -> nn.Sequential:
         """A network that was trained on scaled points, as one in the target's own units."""
         shift, scale = self.inputs
-        layers = _Rescale(-shift / scale, 1 / scale), network, _Rescale(*self.outputs)
-        return nn.Sequential(*layers).to(dtype).eval()
+        first, last = _Rescale(-shift / scale, 1 / scale), _Rescale(*self.outputs)
+        return nn.Sequential(first, network, last).eval()
 
 
 class _Rescale(nn.Module):
+    """Its constants are no buffers, so that they do not count as the network's parameters."""
+
     def __init__(self, shift: Array, scale: Array) -> None:
         super().__init__()
-        self.shift, self.scale = nn.Buffer(torch.tensor(shift)), nn.Buffer(torch.tensor(scale))
+        self.shift, self.scale = torch.tensor(shift), torch.tensor(scale)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.shift + self.scale * x
+        return (self.shift + self.scale * x).to(x.dtype)
 
 
 def to_unit_box(target: Target, seed: int) -> Rescaling:

@@ -56,7 +56,7 @@ class Architecture:
 
     def batches(self, points: Tensor, size: int) -> Sequence[Tensor]:
         """Points (models, d, n) in the batches that training takes in turn."""
-        return points.split(size, dim=2)
+        return torch.split(points, size, dim=2)
 
     def outputs(self, maps: Maps, sigma: Batched, x: Tensor) -> Tensor:
         """From (models, d_in, n) to (models, d_out, n)."""

@@ -231,7 +231,6 @@ def _network(attempt: Attempt, weights: Weights, form: StandardForm) -> nn.Modul
 
 def _in_own_units(network: nn.Module, attempt: Attempt) -> nn.Sequential:
     """A trained network between its scalings, and with the statistics for its batch norms."""
-    x = torch.tensor(attempt.lesson.fitting.x[:_NORM_POINTS])
     if isinstance(architecture_of(attempt.case), Normed):
-        update_bn([x], network)
-    return attempt.lesson.scaling.around(network, x.dtype)
+        update_bn([torch.tensor(attempt.lesson.fitting.x[:_NORM_POINTS])], network)
+    return attempt.lesson.scaling.around(network)
