@@ -36,7 +36,7 @@ def _trained(options: Mapping[str, Any]) -> str:
     if options["loss"] == "cross_entropy":
         networks, loss = "Classifiers", " on the cross-entropy"
     if options["start_scale"] != 1:
-        start += f", with the activation's inputs scaled by {options['start_scale']:g}"
+        start += f", taken {options['start_scale']:g} times in the maps before the activation"
     return (
         f"{networks} had {options['depth']} {layers}, and took {options['steps']} Adam steps{loss}"
         f". They trained in float32 from {start}, on batches of {options['batch_size']} points "
