@@ -35,7 +35,7 @@ def test_a_gate_by_name_by_call_and_from_a_plugin_is_one_gate(write):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: mw.score("swiglu", setting="all", out="out"),
+        lambda: mw.score("swiglu", setting=["wide", "narrow"], out="out"),
         lambda: mw.score("relu", "swiglu", out="out"),
         lambda: mw.run("geglu", "runge", out="out"),
         lambda: mw.fit("runge", mw.gated("tanh")),

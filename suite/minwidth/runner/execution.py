@@ -106,10 +106,11 @@ class Runner:
     def execute(self, jobs: Sequence[Job], title: str = "") -> pd.DataFrame:
         """The jobs' rows in their order, stored or new. `title` names the bar of progress."""
         ids = list(dict.fromkeys(row["case_id"] for job in jobs for row in job.rows))
-        stored, missing = self._stored, sum(case_id not in self._done for case_id in ids)
+        dispatch, stored = self._dispatch, self._stored  # a cluster must answer before we write
+        missing = sum(case_id not in self._done for case_id in ids)
         with self._bar(title, missing) as bar:
             ready = list(self._ready(jobs))  # all fingerprints come before any work
-            with closing(self._dispatch(ready)) as outcomes:
+            with closing(dispatch(ready)) as outcomes:
                 for job, rows in outcomes:
                     self._keep(job, rows)
                     bar.update(len(job.places))

@@ -78,7 +78,9 @@ def run(
     if dry_run:
         return _preview(planned)
     if not runner.is_local and planned.suite.timeout:
-        raise InputError("the suite sets `timeout`, which an executor or a cluster cannot enforce")
+        raise InputError(
+            "the suite sets `timeout`, which cannot be enforced on an executor or Dask"
+        )
     if runner.is_local:
         running["workers"] = running.get("workers") or planned.suite.workers
         running["timeout"] = running.get("timeout") or planned.suite.timeout
