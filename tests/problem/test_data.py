@@ -81,10 +81,16 @@ def test_a_value_far_outside_the_rest_is_warned_of_and_a_long_tail_is_not():
         mw.Target.from_data("d", tails, TABLE["flow"])
 
 
-def test_a_column_that_only_counts_rows_is_warned_of():
+def test_a_column_that_only_counts_rows_hides_no_repeats():
+    thrice = pd.concat([TABLE] * 3, ignore_index=True).reset_index()
+    data = mw.Target.from_data("d", thrice[["index", "a"]], thrice["flow"])
+    fitting, reporting = (
+        data.inputs[data.rows(each, 0), 1] for each in (Stream.FIT, Stream.REPORT)
+    )
+    assert not set(fitting) & set(reporting)
     for run in (np.arange(120) + 1000, RNG.permutation(130)[:120]):
         with pytest.warns(mw.MinwidthWarning, match="'run' that only counts the rows"):
-            mw.Target.from_data("d", TABLE[["a"]].assign(run=run), TABLE["flow"])
+            mw.Target.from_data("d", TABLE[["a"]].round().assign(run=run), TABLE["flow"])
     with warnings.catch_warnings(action="error"):
         sweeps = TABLE[["a"]].assign(rpm=50 * TABLE.index, gear=TABLE.index % 5)
         mw.Target.from_data("d", sweeps, TABLE["flow"])

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
@@ -18,6 +18,9 @@ from minwidth.files import write_atomically
 from minwidth.network.export import EXPORTS
 from minwidth.network.stack import Accuracy, Recurrence, SamplePlan, Stack
 from minwidth.problem.arrays import Array
+
+if TYPE_CHECKING:
+    from minwidth.network.module import Network
 
 FORMAT, FORMAT_VERSION = "minwidth-network", 4
 _PROBE = np.sinh(np.linspace(-12, 12.1, 256))
@@ -39,20 +42,13 @@ class _Header(BaseModel):
 
 
 @dataclass(frozen=True)
-class Record:
-    """What is known of a network besides its numbers."""
-
-    origin: SamplePlan
-    accuracy: Accuracy | None
-    sup_bound: float | None
-
-
-@dataclass(frozen=True)
 class Stored:
     """A file's content. `probe` holds some inputs and the activation's values there."""
 
     stack: Stack
-    record: Record
+    origin: SamplePlan
+    accuracy: Accuracy | None
+    sup_bound: float | None
     activation: str
     probe: Array
 
@@ -82,8 +78,8 @@ def _checksum(tensors: dict[str, Any]) -> str:
     return digest.hexdigest()
 
 
-def write_network(path: Path, stack: Stack, record: Record, activation: Activation) -> None:
-    origin, accuracy = record.origin, record.accuracy
+def write_network(path: Path, stack: Stack, network: "Network") -> None:
+    origin, accuracy, activation = network.origin, network.accuracy, network.activation
     tensors: dict[str, Any] = {
         "weights": stack.weights,
         "biases": stack.biases,
@@ -103,7 +99,7 @@ def write_network(path: Path, stack: Stack, record: Record, activation: Activati
         "format_version": FORMAT_VERSION,
         "columns": json.dumps(stack.columns) if stack.columns else None,
         "outputs": json.dumps(accuracy.outputs) if accuracy and accuracy.outputs else None,
-        "sup_bound": record.sup_bound,
+        "sup_bound": network.sup_bound,
         "hidden": stack.hidden,
         "activation": activation.name,
         "d_in": stack.d_in,
@@ -173,8 +169,7 @@ def _stored(header: _Header, tensors: dict[str, Any]) -> Stored:
     accuracy = None
     if "box" in tensors:
         accuracy = Accuracy(tensors["box"], header.p, tensors["errors"], header.outputs)
-    record = Record(origin, accuracy, header.sup_bound)
-    return Stored(stack, record, header.activation, tensors["probe"])
+    return Stored(stack, origin, accuracy, header.sup_bound, header.activation, tensors["probe"])
 
 
 def _require_consistent(header: _Header, tensors: dict[str, Any]) -> None:

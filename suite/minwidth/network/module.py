@@ -19,7 +19,7 @@ from minwidth.errors import InputError, MinwidthWarning, Unsupported
 from minwidth.network.engines.fused import run_fused
 from minwidth.network.engines.reference import run_torch
 from minwidth.network.export import EXPORTS, export, require_exporter
-from minwidth.network.file import Record, write_network
+from minwidth.network.file import write_network
 from minwidth.network.plain import sequential
 from minwidth.network.stack import Accuracy, SamplePlan, Stack
 from minwidth.problem.arrays import Array
@@ -189,8 +189,7 @@ class Network(nn.Module):
         path = Path(path).expanduser()
         require_exporter(path, self.depth)
         if path.suffix.lower() not in EXPORTS:
-            record = Record(self.origin, self.accuracy, self.sup_bound)
-            return write_network(path, self._stack, record, self.activation)
+            return write_network(path, self._stack, self)
         tokens = [self.origin.length] if self.origin.length else []
         example = torch.zeros(3, *tokens, self.d_in, dtype=self.weights.dtype)
         return export(path, self.to_sequential().cpu(), example, self.columns, self.accuracy)

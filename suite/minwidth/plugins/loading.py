@@ -45,6 +45,6 @@ def load_network(
             f"{path} was built with an activation {stored.activation!r} whose values differ from "
             f"those of the {found.name!r} at hand; its weights are wrong for this one"
         )
-    network = network_of(stored.stack, found, stored.record.origin)
-    network.accuracy, network.sup_bound = stored.record.accuracy, stored.record.sup_bound
+    network = network_of(stored.stack, found, stored.origin)
+    network.accuracy, network.sup_bound = stored.accuracy, stored.sup_bound
     return network

@@ -188,8 +188,11 @@ def data_target(name: str, X: Any, y: Any, source: str) -> DataTarget:
 
 def _input_fields(name: str, inputs: Array) -> dict[str, Any]:
     """The fields of a data target that follow from its inputs."""
-    groups = pd.factorize(_hashes(inputs))[0]
-    if (count := groups.max(initial=-1) + 1) < FEWEST_ROWS:
+    # A column that counts the rows would let repeats of a row pass for new rows.
+    groups = _groups(np.where(_counting(inputs), 0, inputs))
+    if groups.max() + 1 < FEWEST_ROWS:
+        groups = _groups(inputs)
+    if (count := groups.max() + 1) < FEWEST_ROWS:
         raise InputError(
             f"target {name!r}: X has {count} distinct rows, and a split needs {FEWEST_ROWS}"
         )
@@ -267,18 +270,31 @@ def _far_values(label: str, table: pd.DataFrame, numbers: Array) -> list[str]:
     return found
 
 
+def _groups(inputs: Array) -> Indices:
+    return pd.factorize(_hashes(inputs))[0]
+
+
+def _counting(inputs: Array) -> Mask:
+    """Which inputs only count the rows."""
+    whole = (inputs % 1 == 0).all(axis=0) & (np.ptp(inputs, axis=0) < _COUNTER_SPAN * len(inputs))
+    whole[whole] = np.diff(np.sort(inputs[:, whole], axis=0), axis=0).all(axis=0)
+    return np.asarray(whole)
+
+
 def _counters(label: str, table: pd.DataFrame, inputs: Array) -> list[str]:
-    """A warning for each input that only counts the rows. One that stands alone is a time axis."""
-    if inputs.shape[1] == 1 or len(inputs) < FEWEST_ROWS:
+    """A warning for a counter that alone tells the rows apart. One with no other is a time axis."""
+    counting = _counting(inputs)
+    if (
+        counting.all()
+        or not counting.any()
+        or _groups(inputs[:, ~counting]).max() + 1 >= FEWEST_ROWS
+    ):
         return []
+    column = table.columns[counting][0]
     return [
-        f"{label} has a column {column!r} that only counts the rows. It lets repeats of a row pass "
-        "for new rows, which can flatter the error; unless it is a real input, leave it out "
-        "(--ignore)"
-        for column, values in zip(table.columns, inputs.T, strict=True)
-        if (values % 1 == 0).all()
-        and np.ptp(values) < _COUNTER_SPAN * len(values)
-        and len(np.unique(values)) == len(values)
+        f"{label} has a column {column!r} that only counts the rows, and under {FEWEST_ROWS} "
+        "distinct rows without it. Unless it is a real input, repeats pass for new rows and "
+        "flatter the error; then leave it out (--ignore)"
     ]
 
 

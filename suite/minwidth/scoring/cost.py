@@ -199,8 +199,8 @@ def _row(unit: _Unit, baseline: _Unit) -> dict[str, float]:
 
     times, others = np.array(unit.rounds), np.array(baseline.rounds)
     ratios = times.sum(axis=1) / others.sum(axis=1)
-    low, high = quantile_test(ratios).confidence_interval(0.95)
-    row = {"time_ratio": np.median(ratios), "time_low": low, "time_high": high}
+    interval: Any = quantile_test(ratios).confidence_interval(0.95)
+    row = {"time_ratio": np.median(ratios), "time_low": interval.low, "time_high": interval.high}
     for which, own, other in zip(("forward", "backward"), times.T, others.T, strict=True):
         columns = f"{which}_low", f"{which}_ns", f"{which}_high"
         row |= dict(zip(columns, np.quantile(own, [0.25, 0.5, 0.75]), strict=True))

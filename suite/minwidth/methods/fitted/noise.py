@@ -76,7 +76,7 @@ def stopped_by_noise(
         return None
     outputs = [search.measured(rung.network).parts for rung in rungs]
     errors = np.array([[output.error for output in each] for each in outputs])
-    ever_passed = np.any([list(map(search.has_room, each)) for each in outputs], axis=0)
+    ever_passed = np.any([[output.has_room(task) for output in each] for each in outputs], axis=0)
     best = min(rungs, key=lambda rung: rung.loss)
     noisy = ~ever_passed & _level(errors) & _unrelated(search.units, best)
     if not noisy.any():

@@ -10,7 +10,7 @@ from minwidth.methods.fitted.prepared import Prepared
 from minwidth.methods.fitted.race import Outcome, Race, best_of
 from minwidth.methods.fitted.runs import Shape
 from minwidth.methods.fitted.units import FEWEST_POINTS, Units
-from minwidth.network.measurement.error import Estimate, Measurement, Meter, measure_with
+from minwidth.network.measurement.error import Measurement, Meter, measure_with
 from minwidth.network.measurement.rows import meter_for
 from minwidth.network.module import Network
 from minwidth.network.stack import SamplePlan
@@ -45,11 +45,6 @@ _WIDER_DEPTH = 4
 _LAYERS_A_NEURON = 4
 #: A budget for a search over widths is shared among this many shapes.
 _SHAPES_TRIED = 32
-#: A network passes with this many standard errors to spare on the choosing points, so that the
-#: reporting points rarely disagree.
-_ROOM = 5
-#: For p = inf, the share of the tolerance that the choosing points must meet.
-_UNIFORM_ROOM = 0.9
 
 
 @dataclass(frozen=True)
@@ -217,16 +212,10 @@ class Search:
 
     def passes(self, network: Network) -> bool:
         """The verdict of the choosing points."""
-        return self.has_room(self.measured(network))
+        return self.measured(network).has_room(self.units.task)
 
     def measured(self, network: Network) -> Measurement:
         return measure_with(self._meter, network)
-
-    def has_room(self, estimate: Estimate) -> bool:
-        """Whether an error on the choosing points is safely within the tolerance."""
-        task = self.units.task
-        goal = task.tolerance * (_UNIFORM_ROOM if math.isinf(task.p) else 1)
-        return estimate.upper(_ROOM) <= goal
 
     def count_steps(self, steps: int) -> None:
         """Add steps that were taken elsewhere to those that this search reports."""

@@ -28,11 +28,6 @@ SCALES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 STAGES = (64, 256, 1024)
 #: The points to fit: four for each feature of the widest network.
 _FIT_POINTS = 4096
-#: A network passes with this many standard errors to spare on the validation points, so that the
-#: reporting points rarely disagree.
-_ROOM = 5
-#: For p = inf there is no standard error, and it must meet this share of the tolerance.
-_UNIFORM_ROOM = 0.9
 #: Widths nearer to each other than this ratio are not worth a measurement each.
 _WIDTH_RATIO = 1.03
 
@@ -51,7 +46,6 @@ def narrowest(task: Task, activation: Activation, form: StandardForm, seed: int)
     """The least width that passes on validation points at some scale, or else the best fit."""
     plan, split = SamplePlan(task.p, points=256), split_seed(task.target, seed)
     validation = meter_for(task.target, task.dtype, plan, Stream.CHOOSE, split)
-    goal = task.tolerance * (_UNIFORM_ROOM if math.isinf(task.p) else 1)
     misses: list[Shallow] = []
     for cap in STAGES:
         # `_candidates` holds the misfit of every width at once, and takes a few copies of it.
@@ -59,7 +53,7 @@ def narrowest(task: Task, activation: Activation, form: StandardForm, seed: int)
         passes = []
         for scale in SCALES:
             for fit in _candidates(task, activation, form, seed, cap, scale, validation):
-                if validation.estimate(fit.model).upper(_ROOM) <= goal:
+                if validation.estimate(fit.model).has_room(task):
                     passes.append(fit)
                     cap = fit.width
                     break

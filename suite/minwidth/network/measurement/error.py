@@ -19,10 +19,14 @@ from minwidth.problem.arrays import Array, Stream, norm
 from minwidth.problem.features import covered, feature_at
 from minwidth.problem.survey import Survey, survey
 from minwidth.problem.target import Target
-from minwidth.problem.task import spreads
+from minwidth.problem.task import Task, spreads
 
 #: A row is `ok` if its error plus this many standard errors is within the tolerance.
 _OK_MARGIN = 2
+#: A choice needs this many standard errors to spare, so that the reporting points rarely disagree.
+_ROOM = 5
+#: For p = inf there is no standard error, and a choice must meet this share of the tolerance.
+_UNIFORM_ROOM = 0.9
 #: If the search finds an error this many times the sample's worst, the sample missed something
 #: there, and the neighbourhood of that point is sampled too.
 _UNEXPLAINED = 2
@@ -46,6 +50,10 @@ class Estimate:
     def upper(self, standard_errors: float) -> float:
         """A bound on the error that holds for each of the parts."""
         return max(part.error + standard_errors * part.error_se for part in self.parts or [self])
+
+    def has_room(self, task: Task) -> bool:
+        """Whether an error on the choosing points is safely within the tolerance."""
+        return self.upper(_ROOM) <= task.tolerance * (_UNIFORM_ROOM if math.isinf(task.p) else 1)
 
 
 def worst_of(parts: Iterable[Estimate]) -> Estimate:

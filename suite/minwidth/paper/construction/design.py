@@ -105,8 +105,10 @@ class Design:
 
     @cached_property
     def larger_meter(self) -> ErrorMeter | None:
-        """Four times as many other points, if the sample is small enough for luck to matter."""
-        if self.points > _SMALL_SAMPLE or math.isinf(self.task.p):
+        """Other points, where luck matters: for the worst point, and on a small sample."""
+        if math.isinf(self.task.p):
+            return self.meter(Stream.CHOOSE, seed=1)
+        if self.points > _SMALL_SAMPLE:
             return None
         return replace(self, points=4 * self.points).meter(Stream.CHOOSE, seed=1)
 

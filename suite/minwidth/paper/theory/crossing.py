@@ -9,6 +9,7 @@ from torch import nn
 
 from minwidth.arguments import require_count
 from minwidth.errors import InputError
+from minwidth.network.measurement.modules import like
 from minwidth.plugins.catalogue import Plugins, find_target
 from minwidth.problem.arrays import Array, Stream, sobol
 from minwidth.problem.target import Target
@@ -99,11 +100,10 @@ def find_witness(net: nn.Module, target: Target | str, *, plugins: Plugins = ())
     start, end = np.concatenate([unit / 3, second], axis=1)
     if not np.allclose(target(start[:, 0]), expected(start[:, 0])):
         raise InputError(f"target {target.name!r} is not a crossing_target")
-    like = next(net.parameters(), torch.zeros(0, dtype=torch.float64))
     worst, segment = Witness(start[0, 0], 0.0), np.arange(len(start))[:, None]
     for _ in range(_ROUNDS):
         points = start + np.linspace(0, 1, _SPLITS + 1)[:, None] * (end - start)
-        inputs = torch.tensor(points.reshape(-1, d_in)).to(like)
+        inputs = torch.tensor(points.reshape(-1, d_in)).to(like(net))
         x = inputs.numpy(force=True).astype(float)
         with torch.no_grad():
             misfit = np.nan_to_num(net(inputs).numpy(force=True) - target(x), nan=0.0)
