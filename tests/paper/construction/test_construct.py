@@ -34,7 +34,7 @@ def test_width_and_error_on_random_smooth_targets(d_in, d_out, seed, p, name):
     target = mw.Target("random", f, d_in, d_out, low=low, high=low + side)
     net, x = mw.construct(target, name, 0.25, p), uniform(target, 3000)
     assert {len(bias) for _, bias in net.layers()[:-1]} == {max(d_in, d_out, 2)}
-    assert relative_error(multiply_out(net, x, BUNDLED[name].fn), f(x), p) < 0.25 * 1.05
+    assert relative_error(multiply_out(net, x, BUNDLED[name].frozen), f(x), p) < 0.25 * 1.05
 
 
 @pytest.mark.parametrize(

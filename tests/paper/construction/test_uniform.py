@@ -14,7 +14,7 @@ from minwidth.paper.construction.blueprint.planes import planes_on_cells
 from support import BUNDLED, multiply_out, run_block, uniform
 
 
-def sup_error(net, target, sigma=BUNDLED["relu"].fn, count=20_000):
+def sup_error(net, target, sigma=BUNDLED["relu"].frozen, count=20_000):
     """Relative, in plain torch, on points of which many lie on the faces."""
     unit = np.random.default_rng(1).uniform(-0.05, 1.05, (count, target.d_in))
     x, plain = target.locate(unit.clip(0, 1)), target(uniform(target, count))
@@ -60,7 +60,7 @@ def test_width_and_error_on_any_box_with_kinks(d_in, d_out, seed, name):
     target = mw.Target("random", f, d_in, d_out, low=low, high=low + side, survey=0)
     net = mw.construct(target, name, 0.1, math.inf)
     assert {len(bias) for _, bias in net.layers()[:-1]} == {d_in + d_out}
-    assert sup_error(net, target, BUNDLED[name].fn) < 0.1
+    assert sup_error(net, target, BUNDLED[name].frozen) < 0.1
 
 
 @pytest.mark.parametrize(
