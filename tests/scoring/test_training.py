@@ -210,10 +210,11 @@ def test_no_model_outlives_its_run():
 @pytest.mark.usefixtures("quick_workers")
 def test_workers_share_the_threads_and_the_devices(write, tmp_path, monkeypatch):
     text = (
-        "import functools, os, time, torch\n"
+        "import functools, multiprocessing, os, time, torch\n"
         "@functools.cache\ndef one(): return torch.ones(1)\n"
         "def train(activation, seed, device):\n"
         "    time.sleep(0.1)\n"
+        "    assert multiprocessing.get_start_method(allow_none=True) is None  # for DataLoader\n"
         "    return {'loss': activation(one()) + torch.rand(1), 'on': f'{device} {os.getpid()}'}\n"
     )
     setting = f"{write('model.py', text)}:train"

@@ -4,6 +4,7 @@ import gc
 import inspect
 import math
 import random
+import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -87,11 +88,9 @@ def _what_happened(error: BaseException) -> str:
     """A row has no room for a traceback, so it names the last line of the user's own code."""
     if isinstance(error, _BadReturn):
         return str(error)
-    package = str(Path(__file__).parents[1])
+    libraries = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
     frames = traceback.extract_tb(error.__traceback__)
-    own = [
-        f for f in frames if not f.filename.startswith(package) and "-packages" not in f.filename
-    ]
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
     last = (own or frames)[-1]
     return f"raised {describe(error)} (in {last.name}, line {last.lineno})"
 

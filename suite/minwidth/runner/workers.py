@@ -1,6 +1,7 @@
 """Jobs in worker processes on this machine. One that hangs or dies costs only its own job."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import threading
@@ -123,6 +124,8 @@ def _settle_in(parent: int, threads: int) -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     torch.set_num_threads(threads)
+    # loky leaves its own start method here, with which a DataLoader cannot start its processes.
+    multiprocessing.set_start_method(None, force=True)
     gc.freeze()  # all that is imported stays for good, so no collection need walk through it
 
     def watch() -> None:
