@@ -10,7 +10,7 @@ WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN
 
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
-TABLES := sturdiness noise features field fit_peers speed trainers classifiers overhead costs tables
+TABLES := sturdiness noise features field fit_peers speed trainers classifiers overhead costs tables conversions
 CHECKS := grids recipes rescalings copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))

@@ -13,6 +13,7 @@ from .errors import ToleranceMissed as ToleranceMissed
 from .errors import Unsupported as Unsupported
 from .network.module import Network as Network
 from .paper.construction.construct import construct as construct
+from .paper.conversion.convert import convert as convert
 from .paper.theory.crossing import crossing_target as crossing_target
 from .paper.theory.crossing import find_witness as find_witness
 from .paper.theory.floors import error_floors as error_floors
@@ -34,6 +35,7 @@ from .problem.sequence import SequenceTarget as SequenceTarget
 from .problem.target import Target as Target
 from .report.page.writing import write_report as write_report
 from .report.tables.comparison import compare as compare
+from .report.tables.conversions import conversion_table as conversion_table
 from .report.tables.listing import emulation_table as emulation_table
 from .report.tables.rendering import render as render
 from .report.tables.scores import methods_paragraph as methods_paragraph

@@ -1,9 +1,19 @@
 """Pictures that explain. Each function returns a matplotlib figure, which a notebook shows."""
 
 from minwidth.report.plot.convergence import emulation
+from minwidth.report.plot.conversions import conversions
 from minwidth.report.plot.networks import approximation, crossing
 from minwidth.report.plot.results import comparison, scores
 from minwidth.report.plot.states import peeling
 from minwidth.report.plot.widths import threshold
 
-__all__ = ["approximation", "comparison", "crossing", "emulation", "peeling", "scores", "threshold"]
+__all__ = [
+    "approximation",
+    "comparison",
+    "conversions",
+    "crossing",
+    "emulation",
+    "peeling",
+    "scores",
+    "threshold",
+]

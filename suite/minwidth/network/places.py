@@ -54,7 +54,7 @@ def _below(parent: nn.Module, prefix: str, kinds: Kinds) -> Iterator[Place]:
     for attribute, held in {**parent._modules, **vars(parent)}.items():
         if isinstance(held, kinds) or _is_function_of(held, kinds):
             yield Place(prefix + attribute, parent, attribute)
-        elif isinstance(held, nn.Module):
+        elif isinstance(held, nn.Module) and attribute in parent._modules:
             yield from _below(held, f"{prefix}{attribute}.", kinds)
 
 

@@ -8,11 +8,9 @@ from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 
+from minwidth.activation.definition.portable import LOOSE_PREFIX
 from minwidth.errors import InputError
 from minwidth.plugins.hooks import PROJECT
-
-#: How the module name of a loose file starts: a plugin that is given by its path, not installed.
-LOOSE_PREFIX = "minwidth_plugin_"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
@@ -95,7 +95,7 @@ def _sizes_around(place: Place) -> list[tuple[int, int]]:
 
 def _linear(parts: Iterable[nn.Module]) -> list[tuple[int, int]]:
     """The inputs and outputs of each linear layer inside these modules."""
-    sizes = []
+    sizes: list[tuple[Any, Any]] = []
     for layer in (each for part in parts for each in part.modules()):
         if isinstance(layer, nn.Linear):
             sizes.append((layer.in_features, layer.out_features))

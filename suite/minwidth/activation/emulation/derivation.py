@@ -19,7 +19,7 @@ from minwidth.errors import Unsupported
 #: The kinds from the cheapest to the dearest.
 _PREFERENCE = ["fit", "rescale", "repeat", "rescale+repeat", "magnify", "reflect"]
 #: The way out that each refusal offers.
-_INSTEAD = "the method `fitted` needs none"
+INSTEAD = "the method `fitted` needs none"
 
 
 def emulator_for(activation: Activation) -> Emulator:
@@ -29,7 +29,7 @@ def emulator_for(activation: Activation) -> Emulator:
     if activation.emulation is None:
         raise Unsupported(
             f"{activation.name!r} declares no width-1 emulation of ReLU, "
-            f"which this construction needs; {_INSTEAD}"
+            f"which this construction needs; {INSTEAD}"
         )
     left, right = tail(activation, -1), tail(activation, 1)
     sharp = corners(activation)
@@ -44,7 +44,7 @@ def emulator_for(activation: Activation) -> Emulator:
     tried = f"; {guesses[0]} did not close in on ReLU" if guesses else ""
     raise Unsupported(
         f"no emulation of ReLU was found for {activation.name!r}: far to the left it {left}, "
-        f"far to the right it {right}, and {bends}{tried}; {_INSTEAD}"
+        f"far to the right it {right}, and {bends}{tried}; {INSTEAD}"
     )
 
 

@@ -1,0 +1,42 @@
+"""Converting a small seeded model. A commit without `mw.convert` is skipped."""
+
+import torch
+from torch import nn
+
+import minwidth as mw
+
+from .roster import require, roster
+
+
+class Convert:
+    """Three convolutions, on 8 batches of 16 images. An activation that misses is skipped."""
+
+    params = (roster(),)
+    param_names = ("activation",)
+    number, repeat, rounds, warmup_time = 1, 3, 1, 0
+    #: Give this a new value whenever what is measured changes.
+    version = "1"
+
+    def setup(self, name: str) -> None:
+        if not hasattr(mw, "convert"):
+            raise NotImplementedError("mw.convert")
+        torch.set_num_threads(1)
+        torch.manual_seed(0)
+        blocks = (nn.Sequential(nn.Conv2d(size, 32, 3), nn.ReLU()) for size in (3, 32, 32))
+        self.model = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(32 * 10 * 10, 10))
+        self.activation, self.batches = require(name), torch.randn(8, 16, 3, 16, 16).unbind()
+        try:
+            self.done = mw.convert(self.model, self.activation, self.batches).conversion
+        except (mw.Unsupported, mw.ToleranceMissed) as error:
+            raise NotImplementedError(str(error)) from error
+
+    def time_convert(self, name: str) -> None:
+        mw.convert(self.model, self.activation, self.batches)
+
+    def track_error(self, name: str) -> float:
+        return float(self.done.error)
+
+    def track_gain(self, name: str) -> float:
+        return float(self.done.gain)
+
+    track_error.unit, track_gain.unit = "relative error", "gain"
