@@ -169,3 +169,22 @@ def test_a_family_gives_columns(tmp_path):
     rows = mw.load_results(tmp_path).set_index("activation")
     assert rows.loc["s2", ["family", "beta", "param_p", "p"]].tolist() == ["soft", 2, 1, 2]
     assert pd.isna(rows.loc["relu", "beta"])
+
+
+def max_min(z):
+    a, b = z.split(z.size(1) // 2, 1)
+    return torch.cat([a.maximum(b), a.minimum(b)], 1)
+
+
+def group_sort(z):
+    return z.unflatten(-1, (-1, 5)).sort(-1).values.flatten(-2)
+
+
+@pytest.mark.parametrize("fn", [max_min, group_sort, nn.Softmax(1), nn.Softmax2d])
+def test_a_function_of_groups_gets_one_message_everywhere(fn):
+    mixing = mw.Activation("mixing", fn)
+    (finding,) = mw.check(mixing).findings
+    assert not finding.passed and "is not elementwise" in finding.detail
+    assert set(mw.run(mixing, "runge", 0.2, **EVERY)["reason"]) == {finding.detail}
+    with pytest.raises(mw.InputError, match=finding.detail):
+        mw.score(mixing, mixing, problems=2, budget=2)

@@ -191,6 +191,8 @@ def check(activation: Activation | str, *, plugins: Plugins = ()) -> Checkup:
     if _is_handwritten_gate(found):  # every other check would fail, and for the same reason
         detail = f"it is a gate, which mixes two inputs; {GATE_ADVICE}"
         return Checkup(found.name, (Finding("elementwise", False, detail),))
+    if not (apart := _finding("elementwise", partial(checks.keeps_elements_apart, found))).passed:
+        return Checkup(found.name, (apart,))
     wanted = {k: run for k, run in _CHECKS.items() if not (found.gate and k == "emulation")}
     findings = (_finding(name, partial(run, found)) for name, run in wanted.items())
     return Checkup(found.name, tuple(findings))

@@ -3,11 +3,13 @@
 import math
 import pickle
 import random
+from contextlib import suppress
 
 import numpy as np
 import torch
 
 from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.adapters import copied
 from minwidth.errors import InputError
 
 #: The test for randomness repeats its points this often: a quarter of a million values in a call.
@@ -51,6 +53,28 @@ def deterministic(activation: Activation) -> None:
         # If it has drawn no random numbers, two repeats are enough.
         if call > 0 and _generators() == before:
             return
+
+
+def _mixes_elements(activation: Activation, shape: tuple[int, ...]) -> bool:
+    """Whether a value changes when only other elements do."""
+    generator = torch.Generator().manual_seed(0)
+    z, other, coin = torch.randn(3, *shape, generator=generator, dtype=torch.float64)
+    kept, sigma = coin > 0, activation.frozen
+    # A function that cannot take this shape has faults that other checks name.
+    with suppress(Exception), torch.no_grad():
+        sigma = copied(sigma).double() if isinstance(sigma, torch.nn.Module) else sigma
+        first, changed, again = (sigma(x.clone())[kept] for x in (z, z.where(kept, other), z))
+        return _agree(first, again) and not _agree(first, changed)
+    return False
+
+
+def keeps_elements_apart(activation: Activation) -> None:
+    """Refuse a function of groups of features. Many take only the shapes of a real layer."""
+    if any(_mixes_elements(activation, shape) for shape in [(2, 240), (2, 240, 2, 2)]):
+        raise InputError(
+            f"activation {activation.name!r} is not elementwise: a value changes with the other "
+            "elements, as in GroupSort, MaxMin or softmax; mw.swap puts it in a model of your own"
+        )
 
 
 def elementwise(activation: Activation) -> None:
@@ -103,5 +127,6 @@ def keeps_precision(activation: Activation) -> None:
 
 def require_sound(activation: Activation) -> None:
     """Refuse a function with which a network's output would not depend on its input alone."""
+    keeps_elements_apart(activation)
     deterministic(activation)
     elementwise(activation)

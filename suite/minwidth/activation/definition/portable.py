@@ -1,4 +1,4 @@
-"""Saving modules whose code pickle cannot import: lambdas, local classes and loose plugin files.
+"""Saving modules whose code pickle cannot import: lambdas, scripts and loose plugin files.
 
 Only the code goes through cloudpickle. The tensors stay with the pickler that saves the model, so
 an optimiser that is saved or copied beside the model still holds the model's own parameters.
@@ -60,7 +60,8 @@ def portable(module: nn.Module) -> nn.Module:
     """`module` itself, after teaching pickle to save the code of those parts that need it."""
     for part in module.modules():
         kind = type(part)
-        unreachable = kind.__module__.startswith(LOOSE_PREFIX) or "<locals>" in kind.__qualname__
+        in_script = kind.__module__ == "__main__" or kind.__module__.startswith(LOOSE_PREFIX)
+        unreachable = in_script or "<locals>" in kind.__qualname__
         holds_code = any(map(_is_code, vars(part).values()))
         if (unreachable or holds_code) and not isinstance(part, torch.jit.ScriptModule):
             copyreg.pickle(kind, _reduced)
