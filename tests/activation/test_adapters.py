@@ -11,7 +11,7 @@ from torch import nn
 
 import minwidth as mw
 from minwidth.activation.emulation.emulator import distance_to_relu
-from minwidth.runner.keys import activation_digest
+from minwidth.problem.fingerprint import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 OPTIONS = {"fitted": {"depth": 2, "budget": 20}, "trained": {"widths": 2, "depths": 2, "steps": 10}}
@@ -81,9 +81,9 @@ def test_every_form_gives_the_rows_of_the_plain_function_in_a_worker(tmp_path):
     for _, own in rows.groupby(["method", "init"], dropna=False):
         assert own[["status", "depth", "parameters"]].nunique().tolist() == [1, 1, 1]
         np.testing.assert_allclose(own["error"], own["error"].iloc[0], rtol=1e-3)
-    digests = rows.groupby("activation")["activation_digest"].first()
+    here = mw.run(activations, "runge", 0.2, methods="shallow", seeds=0)
+    assert set(here["activation_digest"]) == set(rows["activation_digest"])
     for each in activations:
-        assert digests[each.name] == activation_digest(each)
         mw.fit("runge", each, depth=1, budget=5).save(tmp_path / "net.safetensors")
         assert mw.load_network(tmp_path / "net.safetensors", each).depth == 1
 
@@ -92,7 +92,7 @@ def test_editing_a_script_changes_the_key_where_no_probe_would_notice():
     def digest(value):
         code = f"def f(z):\n    return torch.where(z == 0.123, {value}, z)\n"
         helper = torch.jit.CompilationUnit(code).f
-        return activation_digest(mw.Activation("f", lambda z: helper(z)))
+        return fingerprint(mw.Activation("f", lambda z: helper(z)))
 
     assert digest(1.0) == digest(1.0) != digest(2.0)
 
