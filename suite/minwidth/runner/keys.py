@@ -13,7 +13,6 @@ from typing import Any
 import torch
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.activation.definition.gradient import autograd_slope
 from minwidth.activation.definition.shape import values_at
 from minwidth.errors import describe
 from minwidth.plugins.columns import CURVE_INPUTS, Row
@@ -65,7 +64,7 @@ def stamps(job: Job) -> dict[int, Row]:
 
 
 def _probed(activation: Activation) -> list[object]:
-    """The values from tiny inputs to huge ones, a surrogate's slopes, and the first few chains.
+    """The values from tiny inputs to huge ones, and the first few chains.
 
     They show what a fingerprint cannot, such as an edited data file that the function reads.
     """
@@ -76,9 +75,6 @@ def _probed(activation: Activation) -> list[object]:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # a random function must keep its key too
             probed.append(activation(z).numpy(force=True).tobytes())
-        if activation.surrogate:
-            slopes = autograd_slope(activation.function(torch.float64), z)
-            probed.append(slopes.numpy(force=True).tobytes())
         if callable(emulation):
             probed += [emulation(level, bound).maps for level in range(4) for bound in (1.0, 64.0)]
     except Exception as error:
