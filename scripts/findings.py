@@ -5,6 +5,7 @@ Each table stands between `<!-- NAME -->` and `<!-- end -->`. Run: python script
 
 import math
 import re
+import runpy
 from functools import cache
 from pathlib import Path
 
@@ -18,8 +19,10 @@ from minwidth.report.tables.phrases import lead_cell
 from minwidth.scoring.intervals import stratified_mean
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "docs/findings.md", ROOT / "docs/performance.md"]
+PAGES = [ROOT / "README.md"]
+PAGES += [ROOT / "docs" / f"{name}.md" for name in ("findings", "performance", "converting")]
 SETTINGS = ["classify", "residual", "narrow", "wide", "signals"]
+VERDICTS = ["better", "equivalent", "undecided", "worse", "none"]
 
 
 @cache
@@ -69,7 +72,7 @@ def census() -> str:
         counts = board["verdict"].value_counts()
         table[setting] = {
             "problems": board["problems"].max(),
-            **counts.reindex(["better", "equivalent", "undecided", "worse", "none"], fill_value=0),
+            **counts.reindex(VERDICTS, fill_value=0),
             "highest": board["delta"].idxmax(),
             "its lead": lead_cell(board.iloc[0]),
         }
@@ -112,6 +115,44 @@ def winners() -> str:
 def simulation() -> str:
     table = stored("validation/simulation").set_index("setting")
     return markdown(table.drop(columns=["deviation", "skew"]).round(1))
+
+
+def rescalings() -> str:
+    table, found = stored("validation/rescalings"), {}
+    for setting, own in table.groupby("setting"):
+        best = own.loc[own["delta"].idxmax()]
+        found[setting] = {
+            **own["verdict"].value_counts().reindex(VERDICTS, fill_value=0),
+            "highest": f"{best['a']:g}·gelu({best['b']:g}·z)",
+            "its lead": lead_cell({**best, "decimals": 3}),
+        }
+    return markdown(pd.DataFrame(found).T.rename_axis("setting"))
+
+
+def language_model() -> str:
+    runs, table = stored("validation/language_model").query("stage == 'confirming'"), {}
+    for steps, own in runs.groupby("steps"):
+        board = mw.scoreboard(own[["activation", "seed", "loss"]]).assign(decimals=3)
+        cells = board.apply(lead_cell, axis=1) + " " + board["verdict"]
+        cells["gelu"] = f"{board['loss']['gelu']:.3f} nats"
+        rates = own.groupby("activation")["rate"].first().map("{:g}".format)
+        table |= {f"lead after {steps:,} steps": cells, f"rate for {steps:,}": rates}
+    order = next(iter(table.values())).index
+    in_residual = board_of("residual")["delta"].drop("gelu").map("{:+.3f}".format)
+    table = {"lead in residual": in_residual, **table}
+    return markdown(pd.DataFrame(table).loc[order].rename_axis("activation"))
+
+
+def classifiers() -> str:
+    return markdown(stored("classifiers").set_index("trainer"))
+
+
+def overhead() -> str:
+    return markdown(stored("overhead").set_index("what"))
+
+
+def conversions() -> str:
+    return runpy.run_path(str(ROOT / "scripts/conversions.py"))["markdown"]()
 
 
 def fitted() -> str:
@@ -195,6 +236,7 @@ TABLES = {
     for table in (
         *(headline, transfer, census, agreement, typed, winners, grids, simulation, fitted),
         *(tables, costs, sturdiness, noise, excerpt, peers, speed, trainers),
+        *(rescalings, language_model, classifiers, overhead, conversions),
     )
 }
 

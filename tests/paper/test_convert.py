@@ -3,7 +3,6 @@
 import copy
 import io
 import math
-import runpy
 
 import numpy as np
 import onnxruntime
@@ -15,7 +14,6 @@ from torch.nn import functional
 import minwidth as mw
 from minwidth.activation.emulation.emulator import Level
 from minwidth.paper.conversion.levels import least
-from support import ROOT
 
 X = torch.randn(4, 50, 6, generator=torch.Generator().manual_seed(0))
 BATCHES, HELD_OUT = X.unbind(), X[1::2]
@@ -237,6 +235,13 @@ def test_a_pretrained_translator_keeps_its_predictions():
     assert 0 < (got - want).std() / want.std() < 0.003
 
 
-def test_the_manuals_tables_are_the_published_ones():
-    tables = runpy.run_path(str(ROOT / "scripts/conversions.py"))["markdown"]()
-    assert tables in (ROOT / "docs/converting.md").read_text(encoding="utf-8")
+def test_a_relu_that_only_training_calls_is_named_and_no_statistic_moves():
+    class Auxiliary(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x.relu() if self.training else x)
+
+    layers, batches = (nn.BatchNorm1d(3), nn.ReLU()), (5 + torch.randn(4, 8, 3)).unbind()
+    with pytest.raises(mw.InputError, match="calls ReLU as a function"):
+        mw.convert(Auxiliary(*layers).eval(), "gelu", batches)
+    norm = mw.convert(nn.Sequential(*layers), "gelu", batches)[0]
+    assert norm.training and not norm.running_mean.any() and not norm.num_batches_tracked

@@ -44,11 +44,11 @@ class Probe:
         if any(output.isnan().any() for outputs in self._wanted for output in outputs):
             raise InputError("the model returns NaN on these inputs before it is converted")
 
-    def run(self, batch: Any) -> list[Tensor]:
-        """The model's outputs in eval mode, with the same random numbers each time."""
-        training = [part for part in self.model.modules() if part.training]
-        for part in training:
-            part.training = False
+    def run(self, batch: Any, training: bool = False) -> list[Tensor]:
+        """The model's outputs in the given mode, with the same random numbers each time."""
+        modes = {part: part.training for part in self.model.modules()}
+        for part in modes:
+            part.training = training
         try:
             with torch.no_grad(), torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
@@ -56,8 +56,8 @@ class Probe:
         except Exception as error:
             raise InputError(f"the model raised {describe(error)}; {_BATCH}") from error
         finally:
-            for part in training:
-                part.training = True
+            for part, mode in modes.items():
+                part.training = mode
 
     def compare(self) -> Agreement:
         """The model as it is now, on the held-out batches. The time is the processor's."""

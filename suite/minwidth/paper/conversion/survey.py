@@ -2,6 +2,7 @@
 
 import math
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +80,7 @@ def surveyed(probe: Probe) -> list[Site]:
         peaks = {place: recorder.peak for place, recorder in recorders.items()}
         for batch in probe.held_out:  # these may take other branches
             probe.run(batch)
+        _run_in_training_mode(probe)
     if watch.seen:
         raise InputError(
             "the model calls ReLU as a function, which cannot be replaced: "
@@ -89,3 +91,12 @@ def surveyed(probe: Probe) -> list[Site]:
     largest = max(peaks.values()) or 1.0  # for a place that these inputs do not reach
     bounds = {at: 2.0 ** math.ceil(math.log2(2 * (peak or largest))) for at, peak in peaks.items()}
     return [Site(at, each.inplace, bounds[at], each.dtype) for at, each in recorders.items()]
+
+
+def _run_in_training_mode(probe: Probe) -> None:
+    """Take the branches that only training takes, and put back the statistics that it moves."""
+    buffers = {name: buffer.clone() for name, buffer in probe.model.named_buffers()}
+    with suppress(InputError):  # training may want labels or a larger batch
+        probe.run(probe.bounding[0], training=True)
+    for name, buffer in buffers.items():
+        probe.model.get_buffer(name).copy_(buffer)
