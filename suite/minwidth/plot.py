@@ -3,9 +3,8 @@
 from minwidth.report.plot.convergence import emulation
 from minwidth.report.plot.conversions import conversions
 from minwidth.report.plot.networks import approximation, crossing
-from minwidth.report.plot.results import comparison, scores
+from minwidth.report.plot.results import comparison, scores, threshold
 from minwidth.report.plot.states import peeling
-from minwidth.report.plot.widths import threshold
 
 __all__ = [
     "approximation",

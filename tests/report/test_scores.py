@@ -31,6 +31,27 @@ def test_the_figure_of_scores_draws_the_table(board):
     assert figure is ax.figure and b"/Subtype /Image" not in pdf.getvalue()
 
 
+def test_figures_of_a_users_settings_name_each_unit_and_the_runs_that_diverged(own_scores):
+    table = own_scores[1]
+    axes = mw.plot.scores(table).axes
+    assert [ax.get_xlabel() for ax in axes] == [
+        f"lead over gelu, in {u}" for u in ("nats", "points")
+    ]
+    means = mw.plot.comparison(table.loc["mine"]).axes[0]
+    assert means.get_xlabel() == "mean, in nats"
+    np.testing.assert_allclose(means.lines[0].get_xdata()[:3], [2.1, 2.35, 2.85])
+    for ax in (*axes, means):
+        assert ax.get_yticklabels()[-1].get_text() == "abs (1 diverged)"
+    with pytest.raises(mw.InputError, match="one axis needs one unit"):
+        mw.plot.comparison(table)
+
+
+def test_both_figures_draw_the_interval_that_the_verdict_follows(board):
+    wider = board.assign(origins_low=-1.0, origins_high=2.0)
+    for figure in (mw.plot.scores(wider), mw.plot.comparison(wider, "delta")):
+        assert figure.axes[0].collections[0].get_segments()[0][:, 0].tolist() == [-1, 2]
+
+
 def test_a_family_is_a_curve_over_its_parameter(board):
     lines = {
         line.get_label(): line for line in mw.plot.comparison(board, against="leak").axes[0].lines

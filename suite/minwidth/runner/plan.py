@@ -2,13 +2,15 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning, unknown_name
-from minwidth.plugins.catalogue import Catalogue
+from minwidth.plugins.catalogue import Catalogue, Plugins
 from minwidth.plugins.method import Case, Method
 from minwidth.problem.task import Task
 from minwidth.runner.assessment import Building, case_columns
@@ -18,53 +20,37 @@ from minwidth.runner.suite import Group, Suite, read_suite
 DEFAULT_SUITE = "quick"
 
 
-@dataclass(frozen=True)
-class Request:
-    """What a caller asks for. A key that is set in `choices` overrides the suite's.
+def plan(
+    chosen: Suite, suite: str | Path | None, plugins: Plugins, device: str
+) -> tuple[list[tuple[Job, Building]], Suite]:
+    """The jobs, grouped by task and each with its work, and the suite that they come from.
 
-    `targets` is the exception: with a suite, it selects those of the suite's tasks that have these
-    targets. Without a suite, it names the targets to run.
+    A key that is set in `chosen` overrides the suite's. `targets` is the exception: with a suite,
+    it selects those of the suite's tasks that have these targets.
     """
-
-    choices: Suite
-    suite: str | Path | None = None
-    plugins: tuple[str | Path, ...] = ()
-    device: str = "cpu"
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The jobs, grouped by task, with the work of each and the suite that they come from."""
-
-    jobs: list[tuple[Job, Building]]
-    suite: Suite
-
-
-def plan(request: Request) -> Plan:
-    chosen, suite = request.choices, request.suite
     if suite is None and chosen.targets is None:
         suite = DEFAULT_SUITE
-    found = Suite() if suite is None else _find_suite(suite, request.plugins)
-    catalogue = Catalogue([*found.plugins, *request.plugins])
+    plugins = as_list(plugins)
+    found = Suite() if suite is None else _find_suite(suite, plugins)
+    catalogue = Catalogue([*found.plugins, *plugins])
     groups = [group.model_copy(update=chosen.given()) for group in found.groups()]
     if suite is not None and chosen.targets is not None:
         groups = _narrowed(groups, found.groups(), chosen.targets)
-    jobs = [job for group in groups for job in _jobs(group, catalogue, request)]
+    jobs = [job for group in groups for job in _jobs(group, catalogue, suite, device)]
     require_distinct_names([job.activation for job, _ in jobs], "activations")
     require_distinct_names([work.targets[0] for _, work in jobs], "targets")
     require_distinct_names([work.method for _, work in jobs], "methods")
     # Groups may overlap, so keep one job for each set of cases.
     distinct = {tuple(row["case_id"] for row in job.rows): (job, work) for job, work in jobs}
-    return Plan(list(distinct.values()), found)
+    return list(distinct.values()), found
 
 
 def _find_suite(suite: str | Path, plugins: Iterable[str | Path]) -> Suite:
     path = Path(suite).expanduser()
     if isinstance(suite, Path) or path.suffix or path.is_file():
         return read_suite(path)
-    with warnings.catch_warnings():
-        # The run makes its own catalogue afterwards, which warns of any broken plugin.
-        warnings.simplefilter("ignore", MinwidthWarning)
+    # The run makes its own catalogue afterwards, which warns of any broken plugin.
+    with warnings.catch_warnings(action="ignore", category=MinwidthWarning):
         return read_suite(Catalogue(plugins).suites.find(suite))
 
 
@@ -84,48 +70,48 @@ def _narrowed(groups: list[Group], originals: list[Group], wanted: list[Any]) ->
     ]
 
 
-def _jobs(group: Group, catalogue: Catalogue, request: Request) -> Iterator[tuple[Job, Building]]:
+def _jobs(
+    group: Group, catalogue: Catalogue, suite: str | Path | None, device: str
+) -> Iterator[tuple[Job, Building]]:
     shelf = catalogue.activations
-    try:
-        activations = _found(
-            shelf.or_gate, "activations", group.activations or shelf.items.values(), request
-        )
-        targets = _found(catalogue.target, "targets", group.targets or [], request)
-        methods = _found(catalogue.methods.find, "methods", group.methods, request)
+    with _blaming(suite, "activations: "):
+        activations = list(map(shelf.or_gate, group.activations or shelf.items.values()))
+    with _blaming(suite, "targets: "):
+        targets = list(map(catalogue.target, group.targets or []))
+    with _blaming(suite, "methods: "):
+        methods = list(map(catalogue.methods.find, group.methods))
+    with _blaming(suite):
         options = _options(group, [*catalogue.methods.items.values(), *methods])
-    except InputError as error:
-        raise InputError(f"{request.suite}: {error}" if request.suite else str(error)) from None
     for settings in itertools.product(targets, group.tolerances, group.p, group.dtypes):
         task = replace(Task(*settings), max_depth=group.max_depth)
         for method, activation in itertools.product(methods, activations):
             method.require_takes(activation)
             seeds = list(dict.fromkeys(group.seeds or range(method.seeds)))
-            device = request.device if method.uses_device else "cpu"
             for batch in method.batches(task, options[method], seeds):
                 work = Building(method, tuple(Case(activation, task, *each) for each in batch))
                 labels = activation_columns(activation, catalogue)
                 rows = tuple(case_columns(method, case) | labels for case in work.cases)
-                yield Job(activation, work, rows, device), work
+                yield Job(activation, work, rows, device if method.uses_device else "cpu"), work
 
 
-def _found(
-    find: Callable[[Any], Any], key: str, wanted: Iterable[Any], request: Request
-) -> list[Any]:
-    """Look up each wanted item. With a suite, an error also names the key that held the item."""
+@contextmanager
+def _blaming(suite: str | Path | None, key: str = "") -> Iterator[None]:
+    """With a suite, an error names it and the key at fault."""
     try:
-        return list(map(find, wanted))
+        yield
     except InputError as error:
-        raise InputError(f"{key}: {error}" if request.suite else str(error)) from None
+        raise InputError(f"{suite}: {key}{error}" if suite else str(error)) from None
 
 
 def _options(group: Group, methods: list[Method]) -> dict[Method, Any]:
     """Each method's options. They are checked even for a method that does not run."""
     names = [name for method in methods for name in (method.name, method.section) if name]
-    for name in group.sections.keys() - names:
+    sections = group.options | ({"training": group.training} if group.training else {})
+    for name in sections.keys() - names:
         raise unknown_name("method in `options`", name, names)
     found = {}
     for method in methods:
-        tables = (group.sections.get(name, {}) for name in (method.section, method.name))
+        tables = (sections.get(name, {}) for name in (method.section, method.name))
         given = {key: value for table in tables for key, value in table.items()}
         found[method] = method.checked_options(given, f"options of {method.name!r}: ")
     return found

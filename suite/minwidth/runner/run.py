@@ -7,13 +7,15 @@ from typing import Any, Unpack
 import pandas as pd
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.arguments import as_list, checked
+from minwidth.arguments import checked
 from minwidth.errors import InputError
 from minwidth.plugins.catalogue import Plugins
 from minwidth.plugins.method import Method
 from minwidth.problem.target import Target
+from minwidth.runner.assessment import Building
 from minwidth.runner.execution import Runner, Running
-from minwidth.runner.plan import Plan, Request, plan
+from minwidth.runner.job import Job
+from minwidth.runner.plan import plan
 from minwidth.runner.suite import Suite
 
 
@@ -74,26 +76,26 @@ def run(
     }
     given = checked(Suite, {key: value for key, value in choices.items() if value is not None})
     runner = Runner(running)
-    planned = plan(Request(given, suite, tuple(as_list(plugins)), runner.device))
+    jobs, found = plan(given, suite, plugins, runner.device)
     if dry_run:
-        return _preview(planned)
-    if not runner.is_local and planned.suite.timeout:
+        return _preview(jobs)
+    if not runner.is_local and found.timeout:
         raise InputError(
             "the suite sets `timeout`, which cannot be enforced on an executor or Dask"
         )
     if runner.is_local:
-        running["workers"] = running.get("workers") or planned.suite.workers
-        running["timeout"] = running.get("timeout") or planned.suite.timeout
+        running["workers"] = running.get("workers") or found.workers
+        running["timeout"] = running.get("timeout") or found.timeout
     with Runner(running) as runner:
         runner.require_devices("float64")
-        return runner.execute([job for job, _ in planned.jobs])
+        return runner.execute([job for job, _ in jobs])
 
 
-def _preview(planned: Plan) -> pd.DataFrame:
+def _preview(jobs: list[tuple[Job, Building]]) -> pd.DataFrame:
     """A row for each job, with what its method can tell before anything is built."""
     rows = [
         {**job.rows[0], "rows": len(job.rows), **work.method.estimate(work.cases[0])}
-        for job, work in planned.jobs
+        for job, work in jobs
     ]
     shown = ["activation", "target", "method", "tolerance", "p", "dtype"]
     return pd.DataFrame(rows, columns=[*shown, "rows", "estimated_depth", "note"])

@@ -27,14 +27,6 @@ class Group(Keys):
     options: dict[str, dict[str, Any]] = {}
     training: dict[str, Any] = {}
 
-    @property
-    def sections(self) -> dict[str, dict[str, Any]]:
-        """The tables of options by name: those under `options`, and `training` if it was given."""
-        sections = dict(self.options)
-        if self.training:
-            sections["training"] = self.training
-        return sections
-
     def given(self) -> dict[str, Any]:
         """The keys that were written out, and not left at their defaults."""
         return {key: getattr(self, key) for key in self.model_fields_set & set(Group.model_fields)}

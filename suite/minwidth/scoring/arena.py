@@ -20,6 +20,8 @@ from minwidth.runner.job import Job, Work, activation_columns
 
 #: Each seed of a score has this many seeds for its runs, so that no two scores share one.
 SEEDS_OF_A_SCORE = 100_000
+#: A study's problems have seeds from this one on, clear of the published scores and all tuning.
+FIRST_SEED = 1000
 
 
 @dataclass(frozen=True, eq=False)

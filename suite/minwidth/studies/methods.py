@@ -24,7 +24,7 @@ def methods_of(contests: Sequence[Contest], caveats: Sequence[str], cost_device:
         _statistics(contests, cost_device),
         closing,
     ]
-    return "\n\n".join(filter(None, map(" ".join, paragraphs)))
+    return "\n\n".join(filter(None, (" ".join(filter(None, each)) for each in paragraphs)))
 
 
 def _values(options: Mapping[str, Any]) -> str:
@@ -60,6 +60,8 @@ def _setting(contest: Contest) -> Iterator[str]:
     rows = contest.rows[CONFIRM, contest.winner]
     yield f"In the setting {contest.setting.name}, {contest.winner} met {len(rows):,} problems."
     yield f"{rows['setting_text'].iloc[0]} {phrases.meaning(scale)}"
+    if contest.setting.is_function:
+        yield f"The function got the seeds {rows['seed'].min()} to {rows['seed'].max()}."
     if contest.setting.tune:
         names = [contest.winner, *contest.rivals, *contest.copies]
         chosen = (f"{name} chose {_values(contest.tuned[name])}" for name in names)

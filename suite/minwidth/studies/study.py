@@ -18,6 +18,7 @@ from minwidth.problem.fingerprint import digest
 from minwidth.problem.target import Target
 from minwidth.report.tables.studies import STUDY_COLUMNS
 from minwidth.runner.execution import Runner, Running
+from minwidth.scoring.arena import FIRST_SEED
 from minwidth.scoring.board import BASELINE
 from minwidth.scoring.contestants import (
     EVERY_SETTING,
@@ -36,8 +37,6 @@ from minwidth.studies.methods import methods_of
 from minwidth.studies.paper import paper_files
 from minwidth.studies.procedure import Sizes
 
-#: A study's problems have seeds from this one on, clear of the published scores and all tuning.
-FIRST_SEED = 1000
 #: The study's columns of cost, and what `mw.cost` calls them.
 _COSTS = {"cost_ratio": "time_ratio", "cost_low": "time_low", "cost_high": "time_high"}
 

@@ -87,7 +87,7 @@ def report(tmp_path_factory, plant):
     mw.score(names, setting="narrow", problems=3, budget=12, out=folder)
     plant(
         folder / "planted",
-        ("signals", SIGNALS, {"recordings": 2}),
+        ("signals", SIGNALS, {"recordings": 2, "decimals": 3}),
         ("signals", {"gelu": 0, "sin": -1}, {"standardise": False}),
         ("classify", CLASSIFY, {"standardise": False, "decimals": 3}),
     )

@@ -280,3 +280,19 @@ def test_a_run_with_no_network_still_has_a_report(show, tmp_path):
     mw.run("tanh", "running_max", methods=["constructed", "trained"], seeds=0, out=tmp_path)
     page = show(mw.write_report(tmp_path).as_uri())
     assert page.inner_text("#problems").count("unsupported") == 3  # the heading, and two rows
+
+
+def test_a_users_setting_sorts_its_best_first_and_shows_a_diverged_run(show, own_scores):
+    page = show(mw.write_report(own_scores[0]).as_uri(), 360)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    cells = page.locator("#overview td:nth-child(2)").all_inner_texts()
+    assert cells[0] == "★ +0.25 nats better" and cells[-1] == "+0.50 nats undecided, 1 diverged"
+    for section, title, unit in (("#scores-0", "loss", "nats"), ("#scores-1", "result", "points")):
+        assert listed(page, section) == ["silu", "gelu", "relu", "abs"]
+        assert "abs (1 diverged)" in page.locator(f"{section} .ytick").all_text_contents()
+        assert page.text_content(f"{section} .xtitle") == f"lead over gelu, in {unit}"
+        press(page, section, f"Sort by {title}")
+        assert listed(page, section) == ["abs", "silu", "gelu", "relu"]
+    saved = download(page, "#scores-0").set_index("activation")
+    assert saved.loc["abs", ["wins", "diverged", "verdict"]].tolist() == [7, 1, "undecided"]
+    assert "the loss was nan" in page.inner_text("#problems")

@@ -24,35 +24,35 @@ def said(folder):
         (
             {"gelu": 0, "a": 0.5, "b": 0.495, "c": 0.2},
             "a",
-            "leads, ahead of gelu by +0.50 digits, 95% interval +0.49 to +0.51. Tied with a: b.",
+            "leads, ahead of gelu by +0.50 digits, 95% interval +0.45 to +0.55. Level with a: b.",
         ),
         (
             {"gelu": 0, "a": -0.5, "b": -1},
             "gelu",
-            "leads, and is the baseline. Next is a (-0.50 digits, 95% interval -0.51 to -0.49). "
-            "No other activation ties with it.",
+            "leads, and is the baseline. Next is a (-0.50 digits, 95% interval -0.55 to -0.45). "
+            "No other activation is level with it.",
         ),
         (
             {"gelu": 0, "a": 0.004},
             "a",
-            "is highest, but ties with gelu (+0.00 digits, 95% interval -0.01 to +0.01). "
-            "Tied with a: gelu.",
+            "comes first, but its verdict against gelu is “equivalent” (+0.00 digits, 95% interval "
+            "-0.05 to +0.05). Level with a: gelu.",
         ),
         ({"gelu": 0}, "gelu", "is the only activation with a result."),
     ],
 )
 def test_a_lead_names_the_leader_its_margin_and_its_ties(plant, tmp_path, leads, leader, result):
-    lead = lead_of(mw.scoreboard(mw.load_results(plant(tmp_path, ("mine", leads, {})))))
-    assert (lead.leader, lead.result) == (leader, result)
-    assert lead.about.endswith("standard form, on 12 problems: bumps. Networks were mine ones.")
+    *found, about = lead_of(mw.scoreboard(mw.load_results(plant(tmp_path, ("mine", leads, {})))))
+    assert found == [leader, result]
+    assert about.endswith("standard form, on 12 problems: bumps. Networks were mine ones.")
 
 
 def test_a_lead_on_recordings_has_the_interval_over_them(plant, tmp_path):
     plant(tmp_path, ("mine", {"gelu": 0, "a": 0.5}, {"recordings": 2, "decimals": 3}))
     # The two recordings' means are 0.5 ± 0.001, t is 12.7 at one degree of freedom, and 0.01 more
     # allows for rounding.
-    wanted = "these 2 recordings; for others like them the interval is +0.477 to +0.523."
-    assert wanted in lead_of(mw.scoreboard(mw.load_results(tmp_path))).result
+    wanted = "95% interval over recordings +0.477 to +0.523."
+    assert wanted in lead_of(mw.scoreboard(mw.load_results(tmp_path)))[1]
 
 
 def test_a_study_is_shown_and_its_rows_do_not_answer_for_a_setting(plant, tmp_path):
@@ -66,6 +66,19 @@ def test_a_study_is_shown_and_its_rows_do_not_answer_for_a_setting(plant, tmp_pa
     assert text.count(" leads, ") == 1 and "wide: NA leads" in text
     assert "NA is better than gelu (+0.30 digits" in text and "stranger" not in text
     assert "Scores on other problems" in text and str(tmp_path) not in text
+
+    table.assign(activation="other").to_csv(tmp_path / "study/study.csv", index=False)
+    alone = said(tmp_path / "study")
+    assert " leads, " not in alone and "other is better than gelu (+0.30 digits" in alone
+
+
+def test_a_users_setting_is_told_in_its_own_unit_and_direction(own_scores):
+    text = said(own_scores[0])
+    assert "mine: silu leads, ahead of gelu by +0.25 nats" in text
+    assert "hits: silu leads, ahead of gelu by +2.5 points" in text
+    assert "for a loss it means a lower one" in text
+    assert "the result in nats is lower" in text and "the result in points is higher" in text
+    assert not re.search("digits|highest|tolerance", text, re.IGNORECASE)
 
 
 @pytest.mark.parametrize("content", ["", "item,price\ntea,3\n"])

@@ -7,7 +7,6 @@ pieces alone, out to some radius.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -156,7 +155,7 @@ def _tail(probe: _Probe, side: int) -> tuple[Line, float]:
     line, run = lines[best], runs[best]
     if run in (0, len(z)):
         return line, float(z[min(run, len(z) - 1)])
-    return line, _edge(lambda points: probe.on(line, points), z[run - 1], z[run], probe.held)
+    return line, _edge(probe, line, z[run - 1], z[run])
 
 
 def _leading(fits: Mask) -> int:
@@ -164,13 +163,11 @@ def _leading(fits: Mask) -> int:
     return int(np.append(fits, False).argmin())
 
 
-def _edge(
-    fits: Callable[[Array], Mask], inside: float, outside: float, held: Callable[[Array], Array]
-) -> float:
-    """The last point that still `fits`, on the way from `inside`, which does, to `outside`."""
+def _edge(probe: _Probe, line: Line, inside: float, outside: float) -> float:
+    """The last point at which σ is on `line`, on the way from `inside` to `outside`."""
     for _ in range(7):
-        points = held(np.linspace(inside, outside, 257))
-        run = min(max(_leading(fits(points)), 1), 256)
+        points = probe.held(np.linspace(inside, outside, 257))
+        run = min(max(_leading(probe.on(line, points)), 1), 256)
         inside, outside = points[run - 1], points[run]
     return float(inside)
 

@@ -14,7 +14,7 @@ removes them in three stages:
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -117,19 +117,14 @@ class FunctionKey:
         return cls((code, values_at(activation, _PROBE).tobytes()), activation)
 
 
-class _Choice(NamedTuple):
-    form: StandardForm
-    survives_shifts: bool
-
-
 def standard_form(activation: Activation) -> StandardForm:
     """The form of `activation`, found once in a process. A constant function is Unsupported."""
-    return _chosen(FunctionKey.of(activation)).form
+    return _chosen(FunctionKey.of(activation))[0]
 
 
 def survives_shifts(activation: Activation) -> bool:
     """Whether shifted copies of `activation` have its standard form."""
-    return _chosen(FunctionKey.of(activation)).survives_shifts
+    return _chosen(FunctionKey.of(activation))[1]
 
 
 def rival_form(activation: Activation) -> StandardForm | None:
@@ -144,8 +139,8 @@ def rival_form(activation: Activation) -> StandardForm | None:
 
 
 @lru_cache(maxsize=1024)
-def _chosen(key: FunctionKey) -> _Choice:
-    """The form of the first finder that passes the test on shifted copies, or else a fallback."""
+def _chosen(key: FunctionKey) -> tuple[StandardForm, bool]:
+    """The first form that survives shifts and True, or else a fallback and False."""
     sigma = partial(values_at, key.activation)
     unverified = []
     with np.errstate(all="ignore"):
@@ -153,12 +148,12 @@ def _chosen(key: FunctionKey) -> _Choice:
             if (form := _form_by(finder, sigma)) is None:
                 continue
             if all(_survives(shift, finder, sigma, form) for shift in _SHIFTS):
-                return _Choice(form, survives_shifts=True)
+                return form, True
             if finder in _FALLBACKS:
                 unverified.append(form)
     if not unverified:
         raise Unsupported(f"{key.activation.name!r} is constant or not finite wherever we looked")
-    return _Choice(unverified[0], survives_shifts=False)
+    return unverified[0], False
 
 
 def _survives(shift: float, finder: FrameFinder, sigma: Curve, form: StandardForm) -> bool:

@@ -75,7 +75,8 @@ def at_quietest(sigma: Curve) -> Frame | None:
     """The frame where σ varies least, for a function that grows towards both sides."""
 
     def variation(places: Array, deviation: float) -> Array:
-        return _stretches(sigma, places, deviation).spreads
+        _, spreads = _stretches(sigma, places, deviation)
+        return spreads
 
     return _settled(sigma, variation)
 
@@ -84,30 +85,25 @@ def at_fastest_change(sigma: Curve) -> Frame | None:
     """The frame where σ changes its shape fastest, for a function that is quiet on one side."""
 
     def likeness(places: Array, deviation: float) -> Array:
-        before, after = (
-            _stretches(sigma, places + side * deviation, deviation).shapes for side in (-0.5, 0.5)
-        )
+        before, _ = _stretches(sigma, places - 0.5 * deviation, deviation)
+        after, _ = _stretches(sigma, places + 0.5 * deviation, deviation)
         return np.asarray(-((after - before) ** 2) @ _WEIGHTS)
 
     return _settled(sigma, likeness)
 
 
-class _Stretches(NamedTuple):
-    #: A row for each place: its stretch, scaled to a weighted mean of 0 and a variance of 1.
-    shapes: Array
-    #: The weighted standard deviation that each stretch had before it was scaled.
-    spreads: Array
+def _stretches(sigma: Curve, places: Array, deviation: float) -> tuple[Array, Array]:
+    """The stretch around each place at mean 0 and variance 1, and its standard deviation before.
 
-
-def _stretches(sigma: Curve, places: Array, deviation: float) -> _Stretches:
-    """The stretch around each place. One that is only rounding noise is NaN."""
+    One that is only rounding noise is NaN.
+    """
     values = sigma(places[:, None] + deviation * _WINDOW)
     sizes = np.abs(values).max(axis=1, keepdims=True)
     values = values / sizes
     values -= (values @ _WEIGHTS)[:, None]
     spreads = np.sqrt(values**2 @ _WEIGHTS)[:, None]
     spreads[spreads < _CLEAR] = np.nan
-    return _Stretches(values / spreads, (spreads * sizes)[:, 0])
+    return values / spreads, (spreads * sizes)[:, 0]
 
 
 def _settled(sigma: Curve, cost: Callable[[Array, float], Array]) -> Frame | None:

@@ -1,7 +1,6 @@
 """The page's charts as plain data. Its script picks the series to show, and styles them."""
 
 import html
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,21 +8,11 @@ import numpy as np
 import pandas as pd
 
 from minwidth.report.page.grids import plain
-from minwidth.report.tables.phrases import deciding_ends
-from minwidth.report.tables.threshold import thresholds
+from minwidth.report.tables.phrases import as_decided, row_label, with_unit
+from minwidth.report.tables.threshold import task_label, thresholds
 
 #: The columns of the history that vary within one figure. The others tell figures apart.
-_WITHIN_FIGURE = {
-    "commit",
-    "date",
-    "activation",
-    "value",
-    "unit",
-    "low",
-    "high",
-    "status",
-    "version",
-}
+_IN_FIGURE = {"commit", "date", "activation", "value", "unit", "low", "high", "status", "version"}
 #: asv's kinds of benchmark, in the order of the menu.
 _KINDS = {"time": "Time of", "track": "Measured", "peakmem": "Peak memory of"}
 
@@ -45,40 +34,31 @@ class Figure:
     rule: float | None = None
 
 
-@dataclass(frozen=True)
-class Chart:
-    """One place on the page, with a figure for each choice in its menu."""
-
-    title: str
-    note: str
-    figures: list[Figure]
-
-
 def _axis(title: str, kind: str = "log", **more: Any) -> dict[str, Any]:
     return {"title": {"text": html.escape(title, quote=False)}, "type": kind, **more}
 
 
-def _bar(value: float, low: float, high: float) -> dict[str, Any]:
-    return {"array": [high - value], "arrayminus": [value - low], "symmetric": False, "width": 0}
+def _bars(values: Any, low: Any, high: Any) -> dict[str, Any]:
+    """Plotly's error bars, for one number or a column of them."""
+    return {"array": plain(high - values), "arrayminus": plain(values - low), "symmetric": False}
 
 
-def score_chart(board: pd.DataFrame) -> Chart:
+def score_figure(board: pd.DataFrame) -> Figure:
     """Leads with their intervals. Plotly reads HTML in labels, so names are escaped."""
     series = [
         {
             "activation": name,
             "x": [row["delta"]],
-            "y": [html.escape(str(name), quote=False)],
-            "error_x": _bar(row["delta"], *deciding_ends(row)),
+            "y": [html.escape(row_label(name, row), quote=False)],
+            "error_x": _bars(row["delta"], row["delta_low"], row["delta_high"]) | {"width": 0},
         }
-        for name, row in board.dropna(subset="delta").iterrows()
+        for name, row in as_decided(board).dropna(subset="delta").iterrows()
     ]
-    across = _axis(f"delta, in {board.attrs['scale']['unit'] or 'loss'}", "linear")
-    down = _axis("", "category", autorange="reversed", dtick=1)
-    return Chart("", "", [Figure("", series, across, down, rule=0)])
+    across = _axis(with_unit(f"lead over {board.attrs['baseline']}", board.iloc[0]), "linear")
+    return Figure("", series, across, _axis("", "category", autorange="reversed", dtick=1), rule=0)
 
 
-def threshold_chart(table: pd.DataFrame) -> Chart:
+def threshold_figures(table: pd.DataFrame) -> list[Figure]:
     """The views that show the threshold come first: those with a floor and the minimum width."""
     figures = []
     views = sorted(
@@ -90,34 +70,15 @@ def threshold_chart(table: pd.DataFrame) -> Chart:
             for name, errors in each.errors.items()
         ]
         axes = _axis("width", "linear", dtick=1), _axis("median relative error")
-        figures.append(
-            Figure(each.label, series, *axes, list(map(vars, each.floors)), each.minimum)
-        )
-    return Chart(
-        "The threshold: error against width",
-        "The dashed line is the minimum width. A black bar is a floor: the least error of any "
-        "narrower network, for the activations that it binds. A function that changes direction, "
-        "such as GELU, is not bound by a floor for monotone ones. An estimated floor rests on a "
-        "search, so the true one may be lower.",
-        figures,
-    )
+        floors = [floor._asdict() for floor in each.floors]
+        figures.append(Figure(each.label, series, *axes, floors, each.minimum))
+    return figures
 
 
-def _by_task(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    for _, group in rows.groupby(["method", "target", "p", "dtype"], sort=False):
-        method, target, p, dtype = group[["method", "target", "p", "dtype"]].iloc[0]
-        parts = [target, method]
-        if p != 2:
-            parts.append(f"p = {p:g}")
-        if dtype != "float64":
-            parts.append(dtype)
-        yield ", ".join(parts), group
-
-
-def error_chart(rows: pd.DataFrame, cost: str, note: str) -> Chart:
+def error_figures(rows: pd.DataFrame, cost: str) -> list[Figure]:
     """Error against the column `cost`, with a point for each tolerance."""
-    figures, title = [], cost.replace("_", " ")
-    for label, group in _by_task(rows[(rows["error"] < np.inf) & rows[cost].notna()]):
+    figures, task = [], ["target", "method", "p", "dtype"]
+    for _, group in rows[(rows["error"] < np.inf) & rows[cost].notna()].groupby(task, sort=False):
         series = [
             {
                 "activation": name,
@@ -128,9 +89,9 @@ def error_chart(rows: pd.DataFrame, cost: str, note: str) -> Chart:
             }
             for name, own in group.sort_values("tolerance").groupby("activation")
         ]
-        figures.append(Figure(label, series, _axis(title), _axis("relative error")))
-    figures.sort(key=lambda figure: -max(len(each["x"]) for each in figure.series))
-    return Chart(f"Error against {title}", f"{note} A hollow marker is a miss.", figures)
+        axes = _axis(cost.replace("_", " ")), _axis("relative error")
+        figures.append(Figure(task_label(group[task].iloc[0]), series, *axes))
+    return sorted(figures, key=lambda figure: -max(len(each["x"]) for each in figure.series))
 
 
 def _title(benchmark: str) -> str:
@@ -139,7 +100,7 @@ def _title(benchmark: str) -> str:
     return f"{_KINDS.get(kind, kind)} {what.replace('_', ' ')} ({task})"
 
 
-def history_chart(history: pd.DataFrame) -> Chart:
+def history_figures(history: pd.DataFrame) -> list[Figure]:
     """Only each benchmark's latest version is drawn, as older ones timed something else."""
     history = history[history["status"] == "ok"]
     history = history[
@@ -150,7 +111,7 @@ def history_chart(history: pd.DataFrame) -> Chart:
         benchmark=history["benchmark"].map(_title),
         commit=history["date"].dt.strftime("%Y-%m-%d ") + history["commit"].str[:7],
     ).fillna({"activation": ""})
-    keys = ["benchmark", *(name for name in history if name not in {*_WITHIN_FIGURE, "benchmark"})]
+    keys = ["benchmark", *(name for name in history if name not in {*_IN_FIGURE, "benchmark"})]
     figures = []
     for key, group in history.groupby(keys, dropna=False):
         series = [_history_series(str(name), own) for name, own in group.groupby("activation")]
@@ -159,29 +120,23 @@ def history_chart(history: pd.DataFrame) -> Chart:
         label = ", ".join(str(part) for part in key if pd.notna(part))
         figures.append(Figure(label, series, across, _axis(str(group["unit"].iloc[0]))))
     # The menu has times first, and within a kind the benchmarks with the most commits.
-    figures.sort(
+    return sorted(
+        figures,
         key=lambda figure: (
             [not figure.label.startswith(word) for word in _KINDS.values()],
             -len(figure.xaxis["categoryarray"]),
-        )
+        ),
     )
-    note = (
-        "From asv, for each benchmark and machine. A bar is asv's 99% interval over the repeats of "
-        "one run, so a step within the bars may be noise. A machine also drifts between runs, "
-        "which no bar shows. A hollow marker was measured once, and its noise is unknown."
-    )
-    return Chart("Speed over time", note, figures)
 
 
 def _history_series(activation: str, rows: pd.DataFrame) -> dict[str, Any]:
     """asv gives a single measurement an infinite interval or none, and that gets no bar."""
-    above, below = rows["high"] - rows["value"], rows["value"] - rows["low"]
-    has_bar = (above + below) < np.inf
-    bars = {"array": plain(above.where(has_bar)), "arrayminus": plain(below.where(has_bar))}
+    has_bar = rows["high"] - rows["low"] < np.inf
+    bars = _bars(rows["value"].where(has_bar), rows["low"], rows["high"])
     return {
         "activation": activation,
         "x": rows["commit"].tolist(),
         "y": rows["value"].tolist(),
-        "error_y": {**bars, "symmetric": False, "thickness": 1, "width": 3},
+        "error_y": {**bars, "thickness": 1, "width": 3},
         "hollow": (~has_bar).tolist(),
     }

@@ -61,8 +61,7 @@ def _plain(cell: Any) -> Any:
 def column_of(title: str, cells: "pd.Series[Any]", **details: Any) -> Column:
     """`details` are further fields of the `Column`."""
     dtype = cells.infer_objects().dtype
-    is_number = pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype)
-    if is_number:
+    if pd.api.types.is_any_real_numeric_dtype(dtype):
         return Column(title, plain(cells), "number", **details)
     return Column(title, plain(cells), "prose" if title in _PROSE else "text", **details)
 
@@ -76,13 +75,6 @@ def columns_of(
         column_of(name, table[name], shown=name in shown, higher_is_better=name in higher_is_better)
         for name in dict.fromkeys(["activation", *shown, *table.columns])
     ]
-
-
-def with_decimals(numbers: "pd.Series[float]", decimals: int, signed: bool = False) -> list[Any]:
-    """The `texts` of a column whose numbers all have the same decimals."""
-    # An end that rounds to 0 keeps its sign, which says whether the interval holds 0.
-    style = f"+.{decimals}f" if signed else f".{decimals}f"
-    return [None if pd.isna(number) else format(number, style) for number in numbers]
 
 
 def heat_grid(rows: pd.DataFrame, metric: str) -> Grid:

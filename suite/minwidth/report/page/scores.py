@@ -1,14 +1,14 @@
 """The scores among the stored rows: their order on the page, their headings and their tables."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 import pandas as pd
 
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.plugins.catalogue import Catalogue
-from minwidth.report.page.grids import Column, column_of, with_decimals
+from minwidth.report.page.grids import Column, column_of
+from minwidth.scoring.arena import FIRST_SEED
 from minwidth.scoring.board import BASELINE, scoreboard
 from minwidth.scoring.pools import score_rows
 
@@ -17,24 +17,25 @@ _HIDDEN = ["delta_se", "reason", "unit", "margin", "decimals"]
 _DIFFERENCES = ["delta", "delta_low", "delta_high", "origins_low", "origins_high"]
 
 
-@dataclass(frozen=True, eq=False)
-class Score:
+class Score(NamedTuple):
     """A board under a heading that no other on the page has.
 
-    Each setting has one `main` score, which answers the page's question. A `variant` met problems
-    of the same seed under other options, such as as typed. A `further` score has another seed, as
-    the stages of a study do.
+    Its role is "main" if it answers the page's question for its setting. A "variant" met problems
+    of the same seed under other options, such as as typed. A "further" score has another seed.
     """
 
     heading: str
     board: pd.DataFrame
-    role: Literal["main", "variant", "further"]
+    role: str
 
 
-def scores_of(table: pd.DataFrame) -> list[Score]:
-    """The main scores in the order in which their settings are registered, and then the others."""
+def scores_of(table: pd.DataFrame, has_study: bool) -> list[Score]:
+    """The main scores in the order in which their settings are registered, and then the others.
+
+    A study's stage is never a main one: it holds the winner's luck, or lacks the study's controls.
+    """
     boards = _boards(table)
-    usually_standardised = _registered_forms() if boards else {}
+    usually_standardised = {k: each.standardise for k, each in Catalogue().settings.items.items()}
 
     def is_unusual(board: pd.DataFrame) -> bool:
         usual = usually_standardised.get(board.attrs["setting"], "digits" in board)
@@ -56,13 +57,11 @@ def scores_of(table: pd.DataFrame) -> list[Score]:
         heading = _heading(board, is_unusual(board))
         if heading in {"activation", "curve", "source", *(each.heading for each in scores)}:
             heading += f" (score {len(scores) + 1})"
-        if setting not in main_seeds:
-            main_seeds[setting] = seed
-            scores.append(Score(heading, board, "main"))
+        if setting not in main_seeds and not (has_study and seed >= FIRST_SEED):
+            role, main_seeds[setting] = "main", seed
         else:
-            role: Literal["variant", "further"]
-            role = "variant" if seed == main_seeds[setting] else "further"
-            scores.append(Score(heading, board, role))
+            role = "variant" if seed == main_seeds.get(setting) else "further"
+        scores.append(Score(heading, board, role))
     return sorted(scores, key=lambda score: score.role != "main")
 
 
@@ -75,13 +74,6 @@ def _boards(table: pd.DataFrame) -> list[pd.DataFrame]:
         except InputError as error:
             warnings.warn(f"a score was left out: {error}", MinwidthWarning, stacklevel=2)
     return boards
-
-
-def _registered_forms() -> dict[str, bool]:
-    """For each installed setting, whether it takes the standard form unless told otherwise."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MinwidthWarning)  # a broken plugin spoils no stored row
-        return {name: bool(each.standardise) for name, each in Catalogue().settings.items.items()}
 
 
 def _heading(board: pd.DataFrame, name_the_form: bool) -> str:
@@ -101,12 +93,14 @@ def board_columns(board: pd.DataFrame) -> list[Column]:
         means += scale["beside"]
     columns = [column_of("activation", board.index.to_series())]
     for name, cells in board.items():
-        if name in [*means, *_DIFFERENCES] and cells.dtype == float:
-            texts = with_decimals(cells, decimals, signed=name in _DIFFERENCES)
-            is_better = name in _DIFFERENCES or scale["better"] == "higher"
-            columns.append(column_of(str(name), cells, texts=texts, higher_is_better=is_better))
-        else:
-            is_better = name in ("leading", "wins", "problems")
-            shown = name not in _HIDDEN
-            columns.append(column_of(str(name), cells, shown=shown, higher_is_better=is_better))
+        is_lead, texts = name in _DIFFERENCES, None
+        is_higher = is_lead or name in ("leading", "wins", "problems")
+        if (is_lead or name in means) and cells.dtype == float:
+            # An end that rounds to 0 keeps its sign, which says whether the interval holds 0.
+            style = f"{'+' * is_lead}.{decimals}f"
+            texts = [None if pd.isna(number) else format(number, style) for number in cells]
+            is_higher = is_lead or scale["better"] == "higher"
+        title = "result" if name == "loss" and is_higher else str(name)
+        details = {"shown": name not in _HIDDEN, "texts": texts, "higher_is_better": is_higher}
+        columns.append(column_of(title, cells, **details))
     return columns

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from minwidth.report.page import answer, charts, leads
-from minwidth.report.page.beside import COST_NUMBERS, Beside, Costs, Study
-from minwidth.report.page.charts import Chart
+from minwidth.report.page.beside import COST_NUMBERS, Costs, Study
 from minwidth.report.page.grids import Grid, columns_of, heat_grid
-from minwidth.report.page.overview import overview_grid, overview_lines
 from minwidth.report.page.scores import Score, board_columns
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
-from minwidth.report.tables.phrases import CAVEAT, meaning
+from minwidth.report.tables.phrases import CAVEAT, LEADS, meaning
 from minwidth.report.tables.scores import measured, scale_of, tally
 from minwidth.report.tables.summary import has_fixed_depth, is_sweep, problems
 
@@ -25,16 +23,8 @@ _SHOWN = [
 ]
 _SHOWN_OF_STUDY = [
     *["activation", "setting", "baseline", "delta", "delta_low", "delta_high", "verdict"],
-    *[
-        "origins_low",
-        "origins_high",
-        "wins",
-        "problems",
-        "capped",
-        "rescaled",
-        "as_typed",
-        "cost_ratio",
-    ],
+    *["origins_low", "origins_high", "wins", "problems", "diverged", "capped"],
+    *["rescaled", "as_typed", "cost_ratio"],
 ]
 #: The metrics that get a table of activations by tasks, after the method's own.
 _HEAT = ["emulation_slack", "emulation_gain", "depth", "error", "forward_ns"]
@@ -51,6 +41,17 @@ _DELTA = (
     "Delta is the lead over the baseline on the same problems. Intervals are 95%, corrected for "
     "the number of activations. Leading marks the best and those that are level with it."
 )
+_THRESHOLD = (
+    "The dashed line is the minimum width. A black bar is a floor: the least error of any narrower "
+    "network, for the activations that it binds. A function that changes direction, such as GELU, "
+    "is not bound by a floor for monotone ones. An estimated floor rests on a search, so the true "
+    "one may be lower."
+)
+_HISTORY = (
+    "From asv, for each benchmark and machine. A bar is asv's 99% interval over the repeats of one "
+    "run, so a step within the bars may be noise. A machine also drifts between runs, which no bar "
+    "shows. A hollow marker was measured once, and its noise is unknown."
+)
 
 
 @dataclass(frozen=True)
@@ -60,50 +61,46 @@ class Section:
     name: str
     title: str
     lines: list[str]
-    chart: Chart | None = None
+    figures: list[charts.Figure] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
 
 
-def sections_of(table: pd.DataFrame, scores: list[Score], beside: Beside) -> Iterator[Section]:
+def sections_of(
+    table: pd.DataFrame,
+    scores: list[Score],
+    costs: Costs | None,
+    study: Study | None,
+    history: pd.DataFrame | None,
+) -> Iterator[Section]:
+    """Some may have neither a figure nor a table, and the page leaves those out."""
     is_scored = table["problem_set"].notna()
-    if scores:
-        yield from _scores(scores, table[is_scored], beside.costs)
-    if beside.study:
-        yield _study(beside.study)
-    if further := [score for score in scores if score.role == "further"]:
-        yield _further_scores(further)
-    if beside.costs:
-        yield _costs(beside.costs)
+    if shown := [score for score in scores if score.role != "further"]:
+        yield from _scores(shown, table[is_scored], costs)
+    if study:
+        yield _study(study)
+    yield _further_scores([score for score in scores if score.role == "further"])
+    if costs:
+        yield _costs(costs)
     if not is_scored.all():
         yield from _methods(table[~is_scored])
-    if beside.history is not None:
-        yield from _drawn("history", charts.history_chart(beside.history))
+    if history is not None:
+        yield Section("history", "Speed over time", [_HISTORY], charts.history_figures(history))
     # A score's problem has no tolerance to miss. It is listed only if it gave no finite error.
-    yield _problems(table[~is_scored | ~((table["error"] < math.inf) | (table["status"] == "ok"))])
-    yield _all_rows(table[~is_scored], has_scores=bool(is_scored.any()))
-
-
-def score_anchor(number: int) -> str:
-    return f"scores-{number}"
-
-
-def _drawn(name: str, chart: Chart) -> Iterator[Section]:
-    if chart.figures:
-        yield Section(name, chart.title, [chart.note], chart)
+    reasons = problems(table[~is_scored | ~(table["error"] < math.inf)])
+    if len(reasons):
+        title = "Missed, failed and unsupported cases"
+        yield Section("problems", title, [], grids=[Grid(columns_of(reasons))])
+    if not is_scored.all():
+        yield _all_rows(table[~is_scored])
 
 
 def _scores(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> Iterator[Section]:
     """The overview, and a section for each score in it."""
-    scores = [score for score in scores if score.role != "further"]
-    lines = overview_lines(scores, rows, costs)
-    grid = overview_grid(scores, rows, costs)
+    lines, grid = leads.overview_lines(scores, costs), leads.overview_grid(scores, rows, costs)
     yield Section("overview", "Activations by setting", lines, grids=[grid])
-    for number, score in enumerate(scores):
-        board = score.board
-        names = leads.prefixes_explained(rows[rows["activation"].isin(board.index)])
+    for number, (heading, board, _) in enumerate(scores):
         lines = [
             f"{measured(board)} {meaning(scale_of(board))}",
-            f"{leads.forms_explained([board])} {names}",
             tally(board),
             f"{_DELTA} {CAVEAT}" if "digits" in board else _DELTA,
         ]
@@ -112,15 +109,15 @@ def _scores(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> Ite
                 "origins_low and origins_high are the interval of delta for other recordings like "
                 "these. The verdict and the chart follow that one."
             )
-        title = f"Scores in the setting {score.heading}"
-        chart, grid = charts.score_chart(board), Grid(board_columns(board))
-        yield Section(score_anchor(number), title, lines, chart, [grid])
+        figure, grid = charts.score_figure(board), Grid(board_columns(board))
+        title = f"Scores in the setting {heading}"
+        yield Section(f"scores-{number}", title, lines, [figure], [grid])
 
 
 def _further_scores(scores: list[Score]) -> Section:
     lines = [
         "These scores met problems of other seeds. The stages of a study are such scores: quote "
-        "the study's own table for those, as it allows for how the study chose and stopped."
+        "the study's own verdicts for those, as they allow for its choices and its controls."
     ]
     grids = [Grid(board_columns(each.board), each.heading, measured(each.board)) for each in scores]
     return Section("further", "Scores on other problems", lines, grids=grids)
@@ -130,7 +127,8 @@ def _study(study: Study) -> Section:
     table = study.table
     lines = [
         "A study picks the best of its candidates, and then measures it on fresh problems, so "
-        f"that the choice cannot flatter it. This one is from {_short(study)}.",
+        f"that the choice cannot flatter it. This one is from {study.file}.",
+        LEADS,
         *study.sentences,
     ]
     shown = [name for name in _SHOWN_OF_STUDY if name in table and table[name].notna().any()]
@@ -147,7 +145,7 @@ def _costs(costs: Costs) -> Section:
         "backward pass, and the bytes that are saved between them. A ratio is over "
         f"{costs.baseline}'s, and time_ratio is that of both passes. The matrix products around an "
         "activation usually cost far more, so a ratio of 2 does not double a network's time.",
-        f"From {_short(costs)}, timed on {machines or 'an unnamed machine'}.",
+        f"From {costs.file}, timed on {machines or 'an unnamed machine'}.",
     ]
     shown = ["activation", *COST_NUMBERS]
     if "reason" in table and table["reason"].notna().any():
@@ -157,20 +155,17 @@ def _costs(costs: Costs) -> Section:
     return Section("costs", "Cost in training", lines, grids=grids)
 
 
-def _short(found: Costs | Study) -> str:
-    """A report is passed around, so it names a file without its author's home folder."""
-    return f"{found.path.parent.name}/{found.path.name}"
-
-
 def _methods(rows: pd.DataFrame) -> Iterator[Section]:
-    yield from _drawn("threshold", charts.threshold_chart(rows))
+    figures = charts.threshold_figures(rows)
+    yield Section("threshold", "The threshold: error against width", [_THRESHOLD], figures)
     for number, headline in enumerate(headlines(rows)):
         yield from _method(number, headline)
     sized = rows[~has_fixed_depth(rows) & (rows["depth"] > 1)]
-    note = "A point is the network that was made for one tolerance."
-    yield from _drawn("depth", charts.error_chart(sized, "depth", note))
-    note = "Gains compare only within one kind of emulation."
-    yield from _drawn("gain", charts.error_chart(sized, "emulation_gain", note))
+    note = "A point is the network that was made for one tolerance. A hollow marker is a miss."
+    yield Section("depth", "Error against depth", [note], charts.error_figures(sized, "depth"))
+    note = "Gains compare only within one kind of emulation. A hollow marker is a miss."
+    figures = charts.error_figures(sized, "emulation_gain")
+    yield Section("gain", "Error against emulation gain", [note], figures)
 
 
 def _method(number: int, headline: Headline) -> Iterator[Section]:
@@ -190,22 +185,13 @@ def _method(number: int, headline: Headline) -> Iterator[Section]:
     if not is_sweep(rows) or emulated:
         metrics = dict.fromkeys([*headline.shown, *_HEAT])
         grids = [heat_grid(rows, metric) for metric in metrics if rows[metric].notna().any()]
-        if grids:
-            yield Section(f"tasks-{number}", f"{title}, task by task", [_CELLS], grids=grids)
+        yield Section(f"tasks-{number}", f"{title}, task by task", [_CELLS], grids=grids)
 
 
-def _problems(rows: pd.DataFrame) -> Section:
-    title, reasons = "Missed, failed and unsupported cases", problems(rows)
-    if reasons.empty:
-        return Section("problems", title, ["Every case is ok."])
-    return Section("problems", title, [], grids=[Grid(columns_of(reasons))])
-
-
-def _all_rows(rows: pd.DataFrame, has_scores: bool) -> Section:
-    lines, grids = [], []
-    if len(rows):
-        lines.append("The download holds every column of the rows that pass the filters.")
-        grids.append(Grid(columns_of(rows, [name for name in _SHOWN if rows[name].notna().any()])))
-    if has_scores:
-        lines.append("A score's problems are left out here: mw.load_results has them.")
-    return Section("rows", "All rows", lines, grids=grids)
+def _all_rows(rows: pd.DataFrame) -> Section:
+    note = (
+        "The download holds every column of the rows that pass the filters. The problems of scores "
+        "are left out: mw.load_results has them."
+    )
+    grid = Grid(columns_of(rows, [name for name in _SHOWN if rows[name].notna().any()]))
+    return Section("rows", "All rows", [note], grids=[grid])

@@ -16,10 +16,11 @@ from plotly.offline import get_plotlyjs
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.files import require_suffix, write_atomically
-from minwidth.report.page.beside import found_beside
+from minwidth.report.page.beside import found_beside, nearby
 from minwidth.report.page.leads import lead_of, prefixes_explained, terms
 from minwidth.report.page.scores import Score, scores_of
-from minwidth.report.page.sections import Section, score_anchor, sections_of
+from minwidth.report.page.sections import Section, sections_of
+from minwidth.runner.results.history import load_history
 from minwidth.runner.results.store import load_results
 
 
@@ -51,11 +52,15 @@ def write_report(
     out = home / "report.html" if out is None else Path(out).expanduser()
     require_suffix(out, (".html", ".htm"))
     table = load_results(paths)
+    if not history and (described := nearby(home, "asv/benchmarks.json")):
+        history = described.parent
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MinwidthWarning)
-        beside = found_beside(home, set(table["activation"]), history)
-        scores = scores_of(table)
-        sections = list(sections_of(table, scores, beside))
+        costs, study = found_beside(home, set(table["activation"]))
+        scores = scores_of(table, has_study=study is not None)
+        found = sections_of(table, scores, costs, study, load_history(history) if history else None)
+        sections = [each for each in found if each.figures or each.grids]
+    # A broken plugin's warning has a category of its own, and says nothing of stored rows.
     caveats = dict.fromkeys(str(w.message) for w in caught if w.category is MinwidthWarning)
     write_atomically(out, _page(table, scores, sections, list(caveats)).encode())
     return out
@@ -69,17 +74,16 @@ def _page(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    main = [score for score in scores if score.role == "main"]
     made_with = {
         column: ", ".join(map(str, table[column].dropna().unique())) or "unknown"
         for column in ("minwidth_version", "commit", "torch_version", "cpu")
     }
     return environment.get_template("page.html").render(
-        leads=[(score_anchor(k), each.heading, lead_of(each.board)) for k, each in enumerate(main)],
+        leads=[(each.heading, *lead_of(each.board)) for each in scores if each.role == "main"],
         terms=terms([each.board for each in scores]),
         prefixes=prefixes_explained(table),
         sections=sections,
-        data=_packed({"activations": _names(table, sections), "sections": _data(sections)}),
+        data=_packed({"activations": _names(table, sections), "sections": sections}),
         caveats=caveats,
         made_with=made_with,
         plotly=get_plotlyjs(),
@@ -97,16 +101,9 @@ def _names(table: pd.DataFrame, sections: list[Section]) -> list[str]:
     for section in sections:
         for grid in section.grids:
             names += grid.columns[0].values
-        for figure in section.chart.figures if section.chart else []:
+        for figure in section.figures:
             names += [series["activation"] for series in figure.series]
     return [name for name in dict.fromkeys(names) if name]
-
-
-def _data(sections: list[Section]) -> list[dict[str, Any]]:
-    return [
-        {"grids": each.grids, "figures": each.chart.figures if each.chart else []}
-        for each in sections
-    ]
 
 
 def _packed(data: dict[str, Any]) -> str:

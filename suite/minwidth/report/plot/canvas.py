@@ -1,12 +1,13 @@
 """The figure that every picture starts from."""
 
 import re
-from collections.abc import Sequence
 from typing import Any, cast
 
 from matplotlib import pyplot, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from minwidth.errors import InputError
 
 
 class PaperFigure(Figure):
@@ -40,14 +41,24 @@ _MARKERS = "os^Dv<P>"
 _DASHES = ["-", "--", "-.", (0, (1, 1)), (0, (4, 1, 1, 1, 1, 1))]
 
 
-def panel(ax: Axes | None, height: float = 2.6) -> tuple[Figure, Axes]:
+def panels(ax: Axes | None, count: int, height: float) -> tuple[Figure, list[Axes]]:
     """The caller's axes, or new ones as wide as a paper's column, with a font size to match."""
+    axes = [ax] if ax else []
     if ax is None:
         with rc_context({"font.size": 8}):
-            ax = subplots(size=(COLUMN, height))[1]
-        ax.tick_params(which="both", labelsize=7)
-    ax.spines[["top", "right"]].set_visible(False)
-    return cast(Figure, ax.get_figure(root=True)), ax
+            axes = subplots(count, size=(COLUMN, height))[0].axes
+        for each in axes:
+            each.tick_params(which="both", labelsize=7)
+    elif count > 1:
+        raise InputError(f"this figure needs {count} panels, and so takes no `ax`")
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return cast(Figure, axes[0].get_figure(root=True)), axes
+
+
+def panel(ax: Axes | None, height: float = 2.6) -> tuple[Figure, Axes]:
+    figure, (only,) = panels(ax, 1, height)
+    return figure, only
 
 
 def series_style(k: int) -> dict[str, Any]:
@@ -59,14 +70,6 @@ def series_style(k: int) -> dict[str, Any]:
 def literal(text: object) -> str:
     """Text that matplotlib shows as typed. It would read `$` as maths, and hide a `_label`."""
     return re.sub("^_", " _", str(text).replace("$", r"\$"))
-
-
-def list_names(ax: Axes, names: Sequence[object]) -> None:
-    """Label the y axis with one name for each line, the first at the top."""
-    ax.set_yticks(range(len(names)), map(literal, names))
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.grid(axis="y", color="0.92", linewidth=0.5)
-    ax.set_axisbelow(True)
 
 
 def legend(ax: Axes) -> None:

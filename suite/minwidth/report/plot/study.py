@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -20,48 +20,38 @@ from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import MinwidthError
 from minwidth.problem.arrays import Array
 from minwidth.report.plot.canvas import COLUMN, literal, series_style, subplots
-from minwidth.report.tables.phrases import deciding_ends, unit_of
+from minwidth.report.tables.phrases import LEADS, as_decided, with_unit
 from minwidth.scoring.leads import NO_VERDICT
 
 #: With more candidates than this and no parameter, the race is drawn by rank and without names.
 _MOST_NAMES = 8
 #: Beside the winners and baselines, other candidates' curves are drawn up to this many in all.
 _MOST_CURVES = 8
-#: An interval can widen an axis by at most this many times the range of the points and the band.
-_MOST_STRETCH = 1.0
 #: Inches for a row of panels.
 _ROW = 1.9
 _BAND = "0.9"
+_LEAD = ["delta", "delta_low", "delta_high"]
 
 
-@dataclass(frozen=True)
-class _Marker:
-    """One kind of lead: its columns in the table, and how it is drawn and explained."""
+class _Marker(NamedTuple):
+    """One kind of lead: its column, the prefix of its ends, and how it is drawn and named."""
 
-    columns: tuple[str, str, str]
+    column: str
+    prefix: str
     shape: str
     label: str
-    caption: str
 
 
 _MARKERS = [
-    _Marker(("delta", "delta_low", "delta_high"), "o", "lead", "A circle is the confirmed lead"),
-    _Marker(
-        ("rescaled_delta", "rescaled_low", "rescaled_high"),
-        "P",
-        "over the rescaled baseline",
-        "a cross the lead over the best rescaled baseline",
-    ),
-    _Marker(
-        ("recipe_delta", "recipe_low", "recipe_high"),
-        "s",
-        "at one rate and gain",
-        "a square the lead at one rate and gain for each activation",
-    ),
-    _Marker(
-        ("as_typed", "as_typed_low", "as_typed_high"), "D", "as typed", "a diamond that as typed"
-    ),
+    _Marker("delta", "delta", "o", "lead"),
+    _Marker("rescaled_delta", "rescaled", "P", "over the rescaled baseline"),
+    _Marker("recipe_delta", "recipe", "s", "at one rate and gain"),
+    _Marker("as_typed", "as_typed", "D", "as typed"),
 ]
+
+
+def _markers_in(lines: pd.DataFrame) -> list[_Marker]:
+    return [each for each in _MARKERS if lines[each.column].notna().any()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +75,11 @@ class StudyFigure:
             grid = rest.subplots(rows - 1, len(settings), squeeze=False)
             for setting, column in zip(settings, grid.T, strict=True):
                 own = self.table[self.table["setting"] == setting]
-                title = (
-                    f"{setting}, in {unit_of(own.iloc[0]) or 'loss'}\n{own['activation'].iloc[0]}"
-                )
+                title = f"{with_unit(setting, own.iloc[0])}\n{own['activation'].iloc[0]}"
                 column[0].set_title(literal(title), fontsize=7)
                 if len(self.sweep):
                     self._draw_race(column[0], self.sweep[self.sweep["setting"] == setting])
-                self._draw_leads(column[-1], own)
+                _draw_leads(column[-1], as_decided(own))
             grid[0, 0].set_ylabel("in the race,\nlead over the winner")
             grid[-1, 0].set_ylabel("the winner's lead")
             rest.legend(handles=self._keys(), loc="outside lower center", ncols=6, frameon=False)
@@ -118,23 +106,18 @@ class StudyFigure:
         parts += [
             "Bottom: the winner, named under its setting, against each baseline on problems that "
             "took no part in any choice",
-            ", ".join(marker.caption for marker in self._markers),
             "Bars are 95% intervals, and a marker is filled if its interval excludes 0",
             "An arrowhead marks an interval that goes on beyond the axis",
         ]
         if self.table["margin"].notna().any():
             parts.append("The grey band is the margin within which two count as equivalent")
-        return ". ".join(parts) + "."
-
-    @cached_property
-    def _markers(self) -> list[_Marker]:
-        main, *others = _MARKERS
-        return [main, *(each for each in others if self.table[each.columns[0]].notna().any())]
+        return ". ".join([*parts, LEADS])
 
     def _keys(self) -> list[Any]:
         look: Any = {"color": "k", "linestyle": "none", "markersize": 3.5}
+        markers = _markers_in(self.table)
         return [
-            *(Line2D([], [], marker=m.shape, label=m.label, **look) for m in self._markers),
+            *(Line2D([], [], marker=m.shape, label=m.label, **look) for m in markers),
             Line2D([], [], marker="o", markerfacecolor="w", label="interval holds 0", **look),
             *[Patch(color=_BAND, label="margin")] * int(self.table["margin"].notna().any()),
         ]
@@ -183,7 +166,7 @@ class StudyFigure:
             self._draw_over_parameter(ax, sweep, self._parameter)
         elif not self._is_by_rank:
             x = np.arange(len(sweep), dtype=float)
-            _intervals(ax, x, sweep[list(_MARKERS[0].columns)], "o", _limits(sweep))
+            _intervals(ax, x, sweep[_LEAD], "o", _limits(sweep))
             ax.set_xticks(x, map(literal, sweep["activation"]), rotation=90)
             ax.set_xlim(-0.6, len(x) - 0.4)
         else:
@@ -201,26 +184,26 @@ class StudyFigure:
         if logarithmic:
             ax.set_xscale("log")
         ax.plot(x, sweep["delta"], color="0.6", linewidth=0.7)
-        _intervals(ax, x, sweep[list(_MARKERS[0].columns)], "o", _limits(sweep))
+        _intervals(ax, x, sweep[_LEAD], "o", _limits(sweep))
         for pair in self.jumps if sweep["centre"].notna().any() else []:
             low, high = (float(self.activations[name].params[parameter]) for name in pair)
             between = (low * high) ** 0.5 if logarithmic else (low + high) / 2
             ax.axvline(between, color="C3", linestyle=":", linewidth=1)
         ax.set_xlabel(literal(parameter))
 
-    def _draw_leads(self, ax: Axes, lines: pd.DataFrame) -> None:
-        margin, places = lines["margin"].fillna(0).iloc[0], np.arange(len(lines))
-        low, high = np.transpose([deciding_ends(row) for row in lines.to_dict("records")])
-        lines = lines.assign(delta_low=low, delta_high=high)
-        ax.axhspan(-margin, margin, color=_BAND, zorder=0, linewidth=0)
-        ax.axhline(0, color="0.6", linewidth=0.7)
-        shown = [each for each in _MARKERS if lines[each.columns[0]].notna().any()]
-        leads = [lines[list(each.columns)].set_axis(_MARKERS[0].columns, axis=1) for each in shown]
-        for k, (marker, own) in enumerate(zip(shown, leads, strict=True)):
-            x = places + 0.2 * (k - (len(shown) - 1) / 2)
-            _intervals(ax, x, own, marker.shape, _limits(pd.concat(leads), margin))
-        ax.set_xticks(places, [literal(f"against\n{name}") for name in lines["baseline"]])
-        ax.set_xlim(-0.6, len(lines) - 0.4)
+
+def _draw_leads(ax: Axes, lines: pd.DataFrame) -> None:
+    margin, places = lines["margin"].fillna(0).iloc[0], np.arange(len(lines))
+    ax.axhspan(-margin, margin, color=_BAND, zorder=0, linewidth=0)
+    ax.axhline(0, color="0.6", linewidth=0.7)
+    shown = _markers_in(lines)
+    columns = ([each.column, f"{each.prefix}_low", f"{each.prefix}_high"] for each in shown)
+    leads = [lines[names].set_axis(_LEAD, axis=1) for names in columns]
+    for k, (marker, own) in enumerate(zip(shown, leads, strict=True)):
+        x = places + 0.2 * (k - (len(shown) - 1) / 2)
+        _intervals(ax, x, own, marker.shape, _limits(pd.concat(leads), margin))
+    ax.set_xticks(places, map(literal, "against\n" + lines["baseline"] + ":\n" + lines["verdict"]))
+    ax.set_xlim(-0.6, len(lines) - 0.4)
 
 
 def _curve(ax: Axes, function: Callable[[Array], Array], reach: float, **style: Any) -> None:
@@ -230,9 +213,9 @@ def _curve(ax: Axes, function: Callable[[Array], Array], reach: float, **style: 
 
 
 def _limits(leads: pd.DataFrame, margin: float = 0.0) -> tuple[float, float]:
-    """An axis for the points and the band, with as much of the intervals as keeps them legible."""
+    """An axis for the points and the band. Intervals can at most triple its length."""
     points = np.array([*leads["delta"].dropna(), -margin, margin])
-    room = _MOST_STRETCH * (np.ptp(points) or 1.0)
+    room = np.ptp(points) or 1.0
     ends = np.array([*leads["delta_low"].dropna(), *leads["delta_high"].dropna(), *points])
     low, high = max(ends.min(), points.min() - room), min(ends.max(), points.max() + room)
     padding = 0.06 * ((high - low) or room)

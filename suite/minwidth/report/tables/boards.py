@@ -6,19 +6,12 @@ import pandas as pd
 
 from minwidth.errors import InputError
 from minwidth.report.tables.formats import as_text, number
-from minwidth.report.tables.phrases import cell, lead_cell, unit_of, wins_cell
+from minwidth.report.tables.phrases import cell, lead_cell, lead_heading, unit_of, wins_cell
 
 _SHORT = {"oscillating": "osc.", "discontinuous": "disc."}
 #: The columns that name a row, once `reset_index` has taken them out of the index.
 _LABELS = ("setting", "activation")
 _NEEDED = ("low", "high", "delta", "delta_low", "delta_high", "verdict")
-
-
-def is_board(table: object) -> bool:
-    """Whether it has some of a score's columns, and is no table of result rows."""
-    if not isinstance(table, pd.DataFrame) or {"case_id", "status"} & set(table):
-        return False
-    return any(name in str(column) for column in table for name in ("digits", "delta", "verdict"))
 
 
 def mean_column(row: Any) -> str:
@@ -59,14 +52,12 @@ def _labelled(table: pd.DataFrame) -> pd.DataFrame:
 def _grid(board: pd.DataFrame) -> pd.DataFrame:
     """The text of every cell, after the labels. Units that differ get a column."""
     rows: Any = board.to_dict("records")
-    units = [unit_of(row) or "loss" for row in rows]
-    mean = "mean" if len(set(units)) > 1 else next(iter(units), "digits")
-    baselines = set(board.index.get_level_values(-1)[board["verdict"].isna()])
-    lead = f"lead over {baselines.pop()}" if len(baselines) == 1 else "lead"
+    units, lead = [unit_of(row) for row in rows] or ["digits"], lead_heading(board)
+    mean = units[0] if len(set(units)) == 1 and units[0] else "mean"
     lines = [_cells(row, mean, lead, _further_columns(board)) for row in rows]
     headers = [mean, lead, "verdict", *(header for line in lines for header in line)]
     grid = pd.DataFrame(lines, board.index, list(dict.fromkeys(headers)))
-    if mean == "mean":
+    if len(set(units)) > 1:
         grid.insert(1, "unit", units)
     return grid.fillna("")
 
@@ -90,9 +81,6 @@ def _cells(row: Any, mean: str, lead: str, further: list[str]) -> dict[str, str]
         cells |= {lead: lead_cell(row), "wins": wins_cell(row)}
     if cell(row, "diverged"):
         cells["diverged"] = number(row["diverged"])
-    for name in (name for name in further if pd.notna(row[name])):
-        is_digits = mean_column(row) == "digits"
-        cells[_SHORT.get(name, name)] = (
-            f"{row[name]:.{places}f}" if is_digits else number(row[name])
-        )
+    shown = f"{{:.{places}f}}".format if mean_column(row) == "digits" else number
+    cells |= {_SHORT.get(name, name): shown(row[name]) for name in further if pd.notna(row[name])}
     return cells

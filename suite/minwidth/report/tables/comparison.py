@@ -4,7 +4,6 @@ import json
 import math
 import statistics
 import warnings
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,8 +15,6 @@ from minwidth.report.tables.headlines import headlines
 from minwidth.report.tables.ranking import ROUNDING, ranking_of
 from minwidth.runner.results.schema import conformed, distinct
 from minwidth.scoring.intervals import FEWEST_SEEDS, median_interval
-
-Statistic = Literal["median", "low", "high", "ranking"]
 
 #: These metrics mean something different for each kind of emulation, so they are only compared
 #: within one kind.
@@ -47,7 +44,7 @@ def compare(
     metric: str | None = None,
     baseline: str | None = None,
     *,
-    statistic: Statistic = "median",
+    statistic: Literal["median", "low", "high", "ranking"] = "median",
 ) -> pd.DataFrame:
     """Pivot `metric`, activation by target, optionally relative to the `baseline` activation.
 
@@ -68,7 +65,7 @@ def compare(
         >>> mw.compare(mw.run(["relu", "gelu"], "runge", 0.1), "width")["runge"].tolist()
         [2.0, 2.0]
     """
-    comparison = Comparison(table, metric or default_metric(table), baseline)
+    comparison = Comparison(table, metric, baseline)
     if statistic == "ranking":
         return comparison.ranking
     if statistic not in ("median", "low", "high"):
@@ -76,18 +73,6 @@ def compare(
     if statistic != "median" and comparison.too_few:
         warnings.warn(comparison.too_few, MinwidthWarning, stacklevel=2)
     return comparison.values(statistic)
-
-
-def default_metric(table: pd.DataFrame) -> str:
-    """The first headline that some row has a value of, or else the error."""
-    found = (each.metric for each in headlines(_results(table)))
-    return next((metric for metric in found if table[metric].notna().any()), "error")
-
-
-def _results(table: pd.DataFrame) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) or table.empty or "case_id" not in table:
-        raise InputError("expected a result table with all its columns and at least one row")
-    return distinct(conformed(table.reset_index(drop=True)))
 
 
 def options_of(table: pd.DataFrame) -> pd.DataFrame:
@@ -120,24 +105,37 @@ def task_columns(table: pd.DataFrame) -> pd.DataFrame:
     return shown.where(shown.notna(), "")
 
 
-@dataclass(frozen=True, eq=False)
 class Comparison:
-    """The rows of a result table, arranged for one metric."""
+    """The rows of a result table, arranged for one metric: by default the first headline."""
 
-    table: pd.DataFrame
-    metric: str
-    baseline: str | None = None
-
-    def __post_init__(self) -> None:
-        table = _results(self.table)
-        metrics = table.select_dtypes(["number", "boolean"]).columns
+    def __init__(
+        self, table: pd.DataFrame, metric: str | None = None, baseline: str | None = None
+    ) -> None:
+        if not isinstance(table, pd.DataFrame) or table.empty or "case_id" not in table:
+            raise InputError("expected a result table with all its columns and at least one row")
+        self.table = table = distinct(conformed(table.reset_index(drop=True)))
+        self._headlines = list(headlines(table))
+        measured = (each.metric for each in self._headlines if table[each.metric].notna().any())
+        self.metric, self.baseline = metric or next(measured, "error"), baseline
+        metrics, names = table.select_dtypes(["number", "boolean"]).columns, table["activation"]
         if self.metric not in metrics:
             raise unknown_name("metric", self.metric, metrics)
-        if self.baseline is not None and self.baseline not in set(table["activation"]):
-            raise unknown_name("baseline", self.baseline, table["activation"].unique())
-        object.__setattr__(self, "table", table)
+        if baseline is not None and baseline not in set(names):
+            raise unknown_name("baseline", baseline, names.unique())
         for caveat in self._caveats():
-            warnings.warn(caveat, MinwidthWarning, stacklevel=4)
+            warnings.warn(caveat, MinwidthWarning, stacklevel=3)
+
+        higher = {"digits", *(name for each in self._headlines for name in each.higher_is_better)}
+        #: 1 if lower is better, and −1 if higher is.
+        self.sign = -1 if self.metric in higher else 1
+        values = table[self.metric].astype(float)
+        if self.metric not in _ANY_STATUS:
+            values = values.where(table["status"] == "ok")
+        #: A row with no value is infinitely bad, so it counts against a median.
+        self._costs = values.fillna(self.sign * math.inf)
+        kinds = table.groupby("activation")["emulation_kind"].transform("first").fillna("none")
+        self._index = [kinds, names] if self.metric in KIND_BOUND else [names]
+        self._tasks = [column for _, column in task_columns(table).items()]
 
     def _caveats(self) -> list[str]:
         """A warning for each way in which these rows may not be comparable."""
@@ -158,38 +156,14 @@ class Comparison:
         return caveats
 
     @cached_property
-    def _index(self) -> list["pd.Series[Any]"]:
-        names = self.table["activation"]
-        kinds = self.table.groupby("activation")["emulation_kind"].transform("first").fillna("none")
-        return [kinds, names] if self.metric in KIND_BOUND else [names]
+    def _lacks_seeds(self) -> "pd.Series[bool]":
+        """For each task, whether some cell has several seeds, but too few for an interval."""
+        seeds = self._pivot(self._costs, "size")
+        return ((seeds > 1) & (seeds < FEWEST_SEEDS)).any()
 
-    @cached_property
-    def _tasks(self) -> list["pd.Series[Any]"]:
-        return [column for _, column in task_columns(self.table).items()]
-
-    @cached_property
-    def _costs(self) -> "pd.Series[float]":
-        """Each row's metric. A row with none is infinitely bad, so it counts against a median."""
-        values = self.table[self.metric].astype(float)
-        if self.metric not in _ANY_STATUS:
-            values = values.where(self.table["status"] == "ok")
-        return values.fillna(self.sign * math.inf)
-
-    @cached_property
-    def sign(self) -> int:
-        """1 if lower is better, and −1 if higher is."""
-        higher = {"digits", *(name for h in headlines(self.table) for name in h.higher_is_better)}
-        return -1 if self.metric in higher else 1
-
-    @cached_property
-    def _seeds(self) -> pd.DataFrame:
-        """The number of seeds in each cell."""
-        return self._pivot(self._costs, "size")
-
-    @cached_property
+    @property
     def too_few(self) -> str:
-        """A sentence if some cell has several seeds, but too few for an interval."""
-        if not ((self._seeds > 1) & (self._seeds < FEWEST_SEEDS)).any(axis=None):
+        if not self._lacks_seeds.any():
             return ""
         return (
             f"With fewer than {FEWEST_SEEDS} seeds a median has no 95% interval: "
@@ -200,7 +174,7 @@ class Comparison:
     def caveat(self) -> str:
         """What must be said with a ranking by this metric."""
         if self.metric in KIND_BOUND:
-            return " ".join(h.caveat for h in headlines(self.table) if h.metric in KIND_BOUND)
+            return " ".join(h.caveat for h in self._headlines if h.metric in KIND_BOUND)
         seeds = self.table["seed"].nunique()
         if seeds >= FEWEST_SEEDS:
             return ""
@@ -217,13 +191,9 @@ class Comparison:
         levels = [column.name for column in self._tasks]
         order = pd.concat(self._tasks, axis=1).drop_duplicates().set_index(levels).index
         pivot = pd.DataFrame(grouped.unstack(levels)).reindex(columns=order)
-        return pivot.loc[self._order]
-
-    @cached_property
-    def _order(self) -> "pd.Index[Any]":
         if self.metric in KIND_BOUND:
-            return self.ranking.index
-        return self.table.set_index("activation").index.unique()
+            return pivot.loc[self.ranking.index]
+        return pivot.loc[pd.Index(self.table["activation"].unique(), name="activation")]
 
     @cached_property
     def _medians(self) -> pd.DataFrame:
@@ -262,8 +232,7 @@ class Comparison:
             kinds = np.zeros(len(median), dtype=int)
         leading = median == median.groupby(kinds).transform("min")
         reach = worst_end.where(leading).groupby(kinds).transform("max")
-        unknown = ((self._seeds > 1) & (self._seeds < FEWEST_SEEDS)).any()
-        return (best_end <= reach + ROUNDING * reach.abs()) & ~unknown.to_numpy()
+        return (best_end <= reach + ROUNDING * reach.abs()) & ~self._lacks_seeds.to_numpy()
 
     def statuses(self) -> pd.DataFrame:
         """`ok` if most seeds are, or else the commonest other status."""
@@ -279,6 +248,4 @@ class Comparison:
         """Each activation's mean rank over the tasks, with its interval and its place."""
         keys = [*self._index, *self._tasks, self.table["seed"]]
         cells = (self.sign * self._costs).groupby(keys, sort=False).median()
-        ranking = ranking_of(cells.unstack(list(range(len(self._index), len(keys)))))
-        ranking.attrs["caveat"] = self.caveat
-        return ranking
+        return ranking_of(cells.unstack(list(range(len(self._index), len(keys)))))

@@ -3,7 +3,6 @@
 import math
 import re
 import shutil
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -76,13 +75,6 @@ def _markdown(grid: pd.DataFrame, labels: int) -> str:
     return _tabulated(grid.map(literal).rename(columns=literal), "pipe", labels)
 
 
-_TEXT_FORMATS: Mapping[str, Callable[[pd.DataFrame, int], str]] = {
-    "terminal": _terminal,
-    "markdown": _markdown,
-    "latex": to_latex,
-}
-
-
 def as_text(
     grid: pd.DataFrame,
     format: str = "terminal",
@@ -96,11 +88,11 @@ def as_text(
     """
     if format == "csv":
         return to_csv(grid).rstrip("\n")
-    if format not in _TEXT_FORMATS:
-        raise unknown_name("format", format, [*_TEXT_FORMATS, "csv"])
     cells = grid.astype(object).map(number)
-    if format == "terminal" and not fold:
-        return _tabulated(cells, "simple", labels)
+    if format == "terminal":
+        return _terminal(cells, labels) if fold else _tabulated(cells, "simple", labels)
+    if format == "markdown":
+        return _markdown(cells, labels)
     if format == "latex":
         return to_latex(cells, labels, bold)
-    return _TEXT_FORMATS[format](cells, labels)
+    raise unknown_name("format", format, ["terminal", "markdown", "latex", "csv"])

@@ -33,9 +33,8 @@ def headlines(table: pd.DataFrame) -> Iterator[Headline]:
 
     Rows record their method's metric, so a table can be ranked without that method's plugin.
     """
-    with warnings.catch_warnings():
-        # A broken plugin has no effect on stored rows, so it needs no warning here.
-        warnings.simplefilter("ignore", MinwidthWarning)
+    # A broken plugin has no effect on stored rows, so it needs no warning here.
+    with warnings.catch_warnings(action="ignore", category=MinwidthWarning):
         known = Catalogue().methods.items
     present = table["method"].dropna().unique().tolist()
     for name in sorted(present, key=[*known, *present].index):

@@ -8,10 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from minwidth.arguments import as_list
 from minwidth.plugins.setting import Scale
 from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT
 
 CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
+LEADS = "A positive lead is always an advantage, so for a loss it means a lower one."
 #: How each verdict reads between an activation's name and its baseline's.
 _RELATIONS = {
     "better": "is better than",
@@ -33,6 +35,24 @@ def unit_of(row: Any) -> str:
     return str(cell(row, "unit", "")) if "unit" in row else "digits"
 
 
+def with_unit(text: str, row: Any) -> str:
+    return f"{text}, in {unit_of(row)}" if unit_of(row) else text
+
+
+def lead_heading(board: pd.DataFrame) -> str:
+    """The baseline is the row without a verdict. A filtered table may have lost it."""
+    baselines = set(board.index.get_level_values(-1)[board["verdict"].isna()])
+    return f"lead over {baselines.pop()}" if len(baselines) == 1 else "lead"
+
+
+def row_label(name: object, row: Any) -> str:
+    """For a chart, whose marks cannot show the runs that are left out of them."""
+    label = ": ".join(map(str, as_list(name)))
+    if pd.isna(row["delta"]):
+        return f"{label} (no result)"
+    return f"{label} ({row['diverged']:,.0f} diverged)" if cell(row, "diverged") else label
+
+
 def signed(row: Any, column: str) -> str:
     return f"{row[column]:+z.{int(cell(row, 'decimals', 2))}f}"
 
@@ -42,19 +62,22 @@ def span(row: Any, prefix: str) -> str:
     return f"{signed(row, f'{prefix}_low')} to {signed(row, f'{prefix}_high')}"
 
 
-def deciding_ends(row: Any) -> tuple[float, float]:
+def _deciding_ends(row: Any) -> tuple[float, float]:
     """The interval that the verdict follows: the one over recordings, where there is one."""
     prefix = "delta" if cell(row, "origins_low") is None else "origins"
     return row[f"{prefix}_low"], row[f"{prefix}_high"]
 
 
+def as_decided(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with those intervals as `delta_low` and `delta_high`, for a chart."""
+    ends = [_deciding_ends(row) for row in table.to_dict("records")]
+    return table.assign(delta_low=[low for low, _ in ends], delta_high=[high for _, high in ends])
+
+
 def _lead_parts(row: Any) -> list[str]:
     """The ends get more decimals where they would round onto 0 or the margin."""
-    ends, usual, marks = (
-        deciding_ends(row),
-        int(cell(row, "decimals", 2)),
-        (0, cell(row, "margin", 0)),
-    )
+    ends, marks = _deciding_ends(row), (0, cell(row, "margin", 0))
+    usual = int(cell(row, "decimals", 2))
     places = usual
     while places < usual + _MORE_DECIMALS and any(
         0 < abs(abs(end) - mark) <= 10**-places / 2 for end in ends for mark in marks
@@ -95,8 +118,15 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
         )
     if diverged := cell(row, "diverged"):
         yield f"{diverged:,.0f} of its runs diverged."
-    if reason:
-        yield f"It is not better, as {reason}." if "matches its lead" in reason else f"({reason}.)"
+    if is_matched(row):
+        yield f"It is not better, as {reason}."
+    elif reason:
+        yield f"The cause: {reason}."
+
+
+def is_matched(row: Any) -> bool:
+    """Whether a rescaled baseline is all that keeps the verdict from being better."""
+    return "matches its lead" in str(row.get("reason"))
 
 
 def software(minwidth_version: str, torch_version: str) -> str:
@@ -110,13 +140,11 @@ def meaning(scale: Scale) -> str:
             f"A problem's digits are -log10 of {scale.of}, kept between 0 and 6, and a fit that "
             "diverges counts as 0."
         )
-    unit = f", in {scale.unit}" if scale.unit else ""
-    text = f"A problem is one seed, and a {scale.better} result is better{unit}."
-    if scale.worst is None:
-        return (
-            f"{text} Means leave out runs that diverged, and one with such a run is never better."
-        )
-    return f"{text} A run that diverges counts as {scale.worst:g}."
+    unit = f" in {scale.unit}" if scale.unit else ""
+    text = f"A problem is one seed. A lead is by how much the result{unit} is {scale.better}."
+    if scale.worst is not None:
+        return f"{text} A run that diverges counts as {scale.worst:g}."
+    return f"{text} Means leave out runs that diverged, and an activation with one is never better."
 
 
 def intervals(baseline: str, corrected_for: str) -> str:
@@ -139,7 +167,7 @@ def allowances(scale: Scale) -> str:
             "of 3.3/n, which n problems may not show, could move a mean."
         )
     if scale.margin:
-        parts.append(f"One that holds 0 and lies within ±{scale.margin:g} means equivalent.")
+        parts.append(f"An interval within ±{scale.margin:g} that holds 0 means equivalent.")
     return " ".join(parts)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from minwidth.report.tables.boards import is_board, render_board
-from minwidth.report.tables.comparison import KIND_BOUND, Comparison, default_metric
+from minwidth.report.tables.boards import render_board
+from minwidth.report.tables.comparison import KIND_BOUND, Comparison
 from minwidth.report.tables.costs import is_costs, render_costs
 from minwidth.report.tables.formats import as_text, gain, number
-from minwidth.report.tables.studies import is_study, render_study
+from minwidth.report.tables.studies import ESSENTIAL, render_study
 
 _SHORT: dict[object, str] = {"tolerance": "tol"}
 #: The interval of a median over too few seeds. It is not printed.
@@ -43,13 +43,16 @@ def render(
         >>> mw.render(mw.run("relu", "runge", 0.1), "width", format="csv").split()
         ['activation,runge', 'relu,2.0']
     """
-    if is_study(table):
-        return render_study(table, format)
-    if is_board(table):
-        return render_board(table, format)
-    if is_costs(table):
-        return render_costs(table, format)
-    comparison = Comparison(table, metric or default_metric(table), baseline)
+    # A table keeps its columns through pandas and CSV, so those tell its kind.
+    columns = set(table.columns) if isinstance(table, pd.DataFrame) else set()
+    if not columns & {"case_id", "status"}:
+        if columns >= set(ESSENTIAL):
+            return render_study(table, format)
+        if any(word in str(name) for name in columns for word in ("digits", "delta", "verdict")):
+            return render_board(table, format)
+        if is_costs(table):
+            return render_costs(table, format)
+    comparison = Comparison(table, metric, baseline)
     if ranking:
         grid = comparison.ranking if format == "csv" else ranking_grid(comparison)
         told_apart = comparison.ranking["place"].nunique() > 1

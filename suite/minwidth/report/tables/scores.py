@@ -7,14 +7,13 @@ import pandas as pd
 from minwidth.errors import InputError
 from minwidth.plugins.setting import Scale
 from minwidth.report.tables import phrases
-from minwidth.report.tables.boards import is_board
 from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, WORSE
 from minwidth.scoring.standings import standing
 
 
 def by_setting(table: pd.DataFrame) -> list[pd.DataFrame]:
     """A table over settings as one for each, with its own `attrs`. Any other is alone."""
-    if not is_board(table) or "baseline" not in table.attrs:
+    if not isinstance(table, pd.DataFrame) or not {"scale", "settings"} & set(table.attrs):
         raise InputError("expected a table from mw.score or mw.scoreboard")
     if "settings" not in table.attrs:
         return [table]
@@ -37,10 +36,10 @@ def scale_of(board: pd.DataFrame) -> Scale:
 def _baselines_mean(board: pd.DataFrame) -> str:
     row: Any = board.loc[board.attrs["baseline"]]
     mean = f"{row[scale_of(board).column]:z.{row['decimals']}f}"
-    return f"{mean} {row['unit']}" if row["unit"] else f"a loss of {mean}"
+    return f"{mean} {row['unit']}" if row["unit"] else f"a mean of {mean}"
 
 
-def sentence(board: pd.DataFrame, name: str) -> str:
+def _sentence(board: pd.DataFrame, name: str) -> str:
     """One activation's verdict in plain words."""
     row: Any = board.loc[name]
     if name == board.attrs["baseline"]:
@@ -107,7 +106,7 @@ def tally(board: pd.DataFrame) -> str:
     """How many activations have each verdict, and which is best."""
     count, best = board["verdict"].value_counts(), board.iloc[0]
     counts = (f"{count.get(name, 0)} {name}" for name in (BETTER, EQUIVALENT, UNDECIDED, WORSE))
-    silent = f"; {count[NO_VERDICT]} have no verdict" if NO_VERDICT in count else ""
+    silent = f", {count[NO_VERDICT]} without a verdict" if NO_VERDICT in count else ""
     return (
         f"Against {board.attrs['baseline']}, with {_baselines_mean(board)}: {', '.join(counts)}"
         f"{silent}. The best is {best.name}, at {phrases.signed(best, 'delta')}."
@@ -121,7 +120,7 @@ def conclusion(table: pd.DataFrame) -> str:
 
 def _conclusion(board: pd.DataFrame) -> str:
     names = sorted(board.index, key=lambda name: name != board.attrs["baseline"])
-    return "\n".join([measured(board), *(sentence(board, name) for name in names)])
+    return "\n".join([measured(board), *(_sentence(board, name) for name in names)])
 
 
 def methods_paragraph(board: pd.DataFrame) -> str:

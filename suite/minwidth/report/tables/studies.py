@@ -9,40 +9,17 @@ from minwidth.report.tables import phrases
 from minwidth.report.tables.formats import as_text
 from minwidth.report.tables.phrases import cell, signed, span
 
-#: Every table of a study has these. One from an earlier release lacks some of the others.
-_ESSENTIAL = [
-    *["setting", "baseline", "activation", "delta", "delta_low", "delta_high", "verdict"],
-    *["problems", "capped"],
-]
 STUDY_COLUMNS = [
-    *_ESSENTIAL,
-    *["wins", "diverged", "reason", "baseline_digits", "baseline_loss"],
+    *["setting", "baseline", "activation", "delta", "delta_low", "delta_high", "verdict"],
+    *["problems", "capped", "wins", "diverged", "reason", "baseline_digits", "baseline_loss"],
     *["origins_low", "origins_high", "rescaled", "rescaled_delta", "rescaled_low", "rescaled_high"],
     *["as_typed", "as_typed_low", "as_typed_high", "scale", "scale_low", "scale_high"],
-    *[
-        "rate",
-        "gain",
-        "baseline_rate",
-        "baseline_gain",
-        "recipe_delta",
-        "recipe_low",
-        "recipe_high",
-    ],
-    *[
-        "cost_ratio",
-        "cost_low",
-        "cost_high",
-        "unit",
-        "precision",
-        "margin",
-        "decimals",
-        "candidates",
-    ],
+    *["rate", "gain", "baseline_rate", "baseline_gain"],
+    *["recipe_delta", "recipe_low", "recipe_high", "cost_ratio", "cost_low", "cost_high"],
+    *["unit", "precision", "margin", "decimals", "candidates"],
 ]
-
-
-def is_study(table: object) -> bool:
-    return isinstance(table, pd.DataFrame) and set(_ESSENTIAL) <= set(table)
+#: A table from an earlier release may lack any column after these.
+ESSENTIAL = STUDY_COLUMNS[: STUDY_COLUMNS.index("capped") + 1]
 
 
 def _with_interval(row: Any, column: str, prefix: str) -> str:
@@ -69,10 +46,10 @@ def _chosen(row: Any, side: str = "") -> str:
 
 
 def _verdict_cells(row: Any) -> dict[str, str]:
-    mean, unit = cell(row, "baseline_digits", cell(row, "baseline_loss")), phrases.unit_of(row)
+    mean = cell(row, "baseline_digits", cell(row, "baseline_loss"))
     runs = phrases.wins_cell(row) or f"{row['problems']:,}"
     return {
-        "unit": unit or "loss",
+        "unit": phrases.unit_of(row),
         "baseline's mean": "" if mean is None else f"{mean:z.{int(cell(row, 'decimals', 2))}f}",
         "lead": phrases.lead_cell(row),
         "verdict": row["verdict"],
@@ -108,12 +85,14 @@ def render_study(table: pd.DataFrame, format: str) -> str:
         grid = table[labels].reset_index(drop=True).join(cells.loc[:, filled.any()])
         if filled.any(axis=None):
             parts.append(as_text(grid[filled.any(axis=1)], format, len(labels)))
-    parts += (f"% {note}" if format == "latex" else note for note in _unbeaten(table))
+    parts += (f"% {note}" if format == "latex" else note for note in _notes(table))
     return "\n\n".join(parts)
 
 
-def _unbeaten(table: pd.DataFrame) -> Iterator[str]:
-    """The winner of a race is only the best of the candidates, which is easy to misread."""
+def _notes(table: pd.DataFrame) -> Iterator[str]:
+    """Two things are easy to misread: a sure lead that is undecided, and a winner that lost."""
+    for row in filter(phrases.is_matched, table.to_dict("records")):
+        yield f"In {row['setting']}, a rescaled {row['baseline']} matches the lead: undecided."
     if "candidates" not in table:
         return
     verbs = {"beat": ["worse", "equivalent"], "was shown to beat": ["undecided"]}

@@ -1,7 +1,7 @@
 """The data of the threshold chart: error against width, and the floors below the minimum width."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,7 @@ from minwidth.report.tables.comparison import options_of
 from minwidth.runner.results.schema import conformed, distinct
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(NamedTuple):
     """A floor: at `width`, no network of the activations in `binds` gets below `error`."""
 
     width: int
@@ -20,8 +19,7 @@ class Bound:
     binds: list[str]
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(NamedTuple):
     """One task's errors at each width, with its minimum width and its floors.
 
     `errors` is a table of widths by activations. A cell is the median over seeds, or NaN if that is
@@ -42,22 +40,26 @@ def thresholds(table: pd.DataFrame) -> Iterator[Threshold]:
     if "width" not in options:
         return
     settings = rows[["target", "method", "p", "dtype"]].join(options.drop(columns="width"))
-    usual = {"p": 2, "dtype": "float64"}.items()
     for _, own in rows[options["width"].notna()].groupby(
         [settings[name].astype(str) for name in settings], sort=False, dropna=False
     ):
         if own["width"].nunique() > 1:
-            (_, target), (_, method), *rest = settings.loc[own.index[0]].dropna().items()
-            named = (
-                f"{k} {v:g}" if isinstance(v, float) else f"{k} {v}"
-                for k, v in rest
-                if (k, v) not in usual
-            )
             errors = own.pivot_table("error", "width", "activation", "median", sort=False)
             errors = errors.where(errors < np.inf)
             minimum = max(int(own["d_in"].max()), int(own["d_out"].max()), 2)
-            label = ", ".join([target, method, *named])
+            label = task_label(settings.loc[own.index[0]])
             yield Threshold(label, errors.sort_index(), minimum, list(_floors(own)))
+
+
+def task_label(settings: Any) -> str:
+    """From a row of `target`, `method` and further settings. Those at their defaults go unsaid."""
+    (_, target), (_, method), *rest = settings.dropna().items()
+    named = (
+        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in rest
+        if (name, value) not in [("p", 2), ("dtype", "float64")]
+    )
+    return ", ".join([target, method, *named])
 
 
 def _floors(rows: pd.DataFrame) -> Iterator[Bound]:

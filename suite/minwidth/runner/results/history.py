@@ -15,14 +15,13 @@ import pandas as pd
 from minwidth.errors import InputError, MinwidthWarning, describe
 from minwidth.plugins.columns import Row
 
-DEFAULT_HISTORY = "results/asv"
 _ASV_FORMAT = 2
 #: The table has a column for each of the benchmarks' parameters between these two groups.
 _LEADING = ["commit", "date", "machine", "benchmark"]
 _TRAILING = ["value", "unit", "low", "high", "status", "version"]
 
 
-def load_history(folder: str | Path = DEFAULT_HISTORY) -> pd.DataFrame:
+def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
     """asv's measurements as a table.
 
     Args:

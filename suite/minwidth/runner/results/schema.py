@@ -17,8 +17,6 @@ FORMAT_VERSION = 1
 UNFINISHED = ("failed", "timeout")
 #: Rows with these statuses say nothing of how good their activation is.
 NO_EVIDENCE = (*UNFINISHED, "unsupported")
-#: Rows with these statuses have a network that was measured, unless the task was refused.
-MEASURED_STATUSES = ("ok", "missed")
 #: How far `digits` may be from what `error` gives. Published tables round both columns.
 _DIGITS_SLACK = 0.01
 
@@ -114,7 +112,7 @@ def require_plausible(table: pd.DataFrame) -> None:
         raise ValueError(
             f"it has {digits[odd].iloc[0]:g} digits for the error {error[odd].iloc[0]:g}"
         )
-    scored = table["problem_set"].notna() & table["status"].isin(MEASURED_STATUSES)
+    scored = table["problem_set"].notna() & table["status"].isin(["ok", "missed"])
     scored &= table["loss"].isna()
     if (scored & digits.isna() & (error.notna() | (table["status"] == "ok"))).any():
         raise ValueError("rows of a score lack their digits")
