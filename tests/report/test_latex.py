@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import minwidth as mw
-from minwidth.report.tables.latex import escaped
+from minwidth.report.tables.formats import escaped
 from minwidth.report.tables.listing import listing
 from support import ROOT
 

@@ -1,20 +1,60 @@
-"""A study's files in a user's folder. A study replaces only what a study wrote there."""
+"""A study's files for a paper. In a user's folder, it replaces only what a study wrote there."""
 
 import hashlib
-from collections.abc import Mapping
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from minwidth.errors import InputError
 from minwidth.files import write_atomically
+from minwidth.report.tables.formats import to_csv
+from minwidth.report.tables.studies import render_study
+from minwidth.studies.contest import Contest
+from minwidth.studies.sweep import jumps
 
 FILES = [
     *["study.csv", "sweep.csv", "table.md", "table.tex"],
     *["methods.txt", "figure.pdf", "caption.txt"],
 ]
 RECORD = ".study.json"
+_SWEEP = [
+    *["setting", "activation", "delta", "delta_low", "delta_high", "problems", "reason"],
+    *["centre", "unit", "value", "height"],
+]
+
+
+def paper_files(table: pd.DataFrame, contests: Sequence[Contest], methods: str) -> dict[str, bytes]:
+    """The content of each file, under its name."""
+    from minwidth.report.plot.study import StudyFigure  # pyplot is slow to import
+
+    activations = contests[0].activations
+    forms = {name: form for contest in contests for name, form in contest.forms().items()}
+    jumping = jumps([activations[name] for name in contests[0].candidates], forms)
+    sweep = _sweep(contests)
+    figure, pdf = StudyFigure(table, sweep, activations, forms, jumping), io.BytesIO()
+    figure.drawn().savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    texts = {
+        "study.csv": to_csv(table),
+        "sweep.csv": to_csv(sweep),
+        "table.md": render_study(table, "markdown") + "\n",
+        "table.tex": render_study(table, "latex") + "\n",
+        "methods.txt": methods + "\n",
+        "caption.txt": figure.caption() + "\n",
+    }
+    return {"figure.pdf": pdf.getvalue(), **{name: text.encode() for name, text in texts.items()}}
+
+
+def _sweep(contests: Sequence[Contest]) -> pd.DataFrame:
+    lines = []
+    for contest in contests:
+        constants = {name: asdict(form) for name, form in contest.forms().items()}
+        lines += [line | constants.get(line["activation"], {}) for line in contest.sweep()]
+    return pd.DataFrame(lines, columns=_SWEEP)
 
 
 class Record(BaseModel):
