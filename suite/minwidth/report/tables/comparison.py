@@ -192,8 +192,8 @@ class Comparison:
         order = pd.concat(self._tasks, axis=1).drop_duplicates().set_index(levels).index
         pivot = pd.DataFrame(grouped.unstack(levels)).reindex(columns=order)
         if self.metric in KIND_BOUND:
-            return pivot.loc[self.ranking.index]
-        return pivot.loc[pd.Index(self.table["activation"].unique(), name="activation")]
+            return pivot.reindex(self.ranking.index)
+        return pivot.reindex(self.table["activation"].unique())
 
     @cached_property
     def _medians(self) -> pd.DataFrame:
