@@ -6,11 +6,11 @@ as long. It needs plugins/torch_activations and resumes from .cases. It writes e
 results/validation/language_model.csv. Run: python scripts/confirmation.py [WORKERS]
 """
 
+import math
 import sys
 from pathlib import Path
 
 import pandas as pd
-from torch.nn.functional import gelu
 
 import minwidth as mw
 
@@ -22,11 +22,6 @@ TUNING_SEED = 100
 #: The steps of a run and the seeds that confirm: first by default, and then at four times the cost.
 SHORT, LONG = (2000, 6), (8000, 5)
 RATES = [0.004, 0.008, 0.016]
-#: Two rescaled GELUs that won in the classifiers before their recipes were tuned.
-CONTROLS = [
-    mw.Activation("gelu(2z)", lambda z: gelu(2 * z)),
-    mw.Activation("4 gelu(z)", lambda z: 4 * gelu(z)),
-]
 KEPT = ["activation", "steps", "stage", "rate", "seed", "loss", "commit", "cpu"]
 
 
@@ -37,38 +32,42 @@ def write_text() -> None:
     TEXT.write_bytes(b"".join(file.read_bytes() for file in files))
 
 
-def runs(activation, steps: int, rate: float, count: int, seed: int, workers) -> pd.DataFrame:
-    name = getattr(activation, "name", activation)
-    out = CASES / f"{name} {steps} {rate} {seed}"
-    options = {"text": str(TEXT), "steps": steps, "rate": rate}
+def runs(name: str, steps: int, rate: float, count: int, seed: int, workers) -> pd.DataFrame:
+    out, options = CASES / f"{name} {steps} {rate} {seed}", {"text": str(TEXT), "steps": steps}
     where = {"plugins": MODEL, "out": out, "workers": workers, "progress": True}
+    choices = {"options": {**options, "rate": rate}, "problems": count, "seed": seed}
     try:
-        mw.score(
-            activation,
-            activation,
-            setting="language_model",
-            options=options,
-            problems=count,
-            seed=seed,
-            **where,
-        )
+        mw.score(name, name, setting="language_model", **choices, **where)
     except mw.InputError:  # each function is its own baseline here, and may diverge
         if not set(mw.load_results(out)["status"]) <= {"ok", "diverged"}:
             raise
     return mw.load_results(out).assign(stage="tuning" if seed else "confirming")
 
 
-def tuned_runs(activation, size: tuple[int, int], rates: list[float], workers) -> pd.DataFrame:
-    """Two seeds at each rate, and fresh ones at the best. A grid of three grows to enclose it."""
-    steps, count = size
-    tried, waiting = {}, list(rates)
-    while waiting:
-        rate = waiting.pop()
-        tried[rate] = runs(activation, steps, rate, 2, TUNING_SEED, workers)
-        best = min(tried, key=lambda each: tried[each]["loss"].fillna(float("inf")).mean())
-        if not waiting and len(rates) > 2:
-            waiting = [each for each in (best / 2, best * 2) if each not in tried]
-    return pd.concat([*tried.values(), runs(activation, steps, best, count, 0, workers)])
+def best_rate(tuning: pd.DataFrame) -> float:
+    return float(tuning["loss"].fillna(math.inf).groupby(tuning["rate"]).mean().idxmin())
+
+
+def short_runs(name: str, workers) -> pd.DataFrame:
+    """Two seeds at each rate, of a grid that grows to enclose the best, and fresh ones at that."""
+    (steps, count), rates = SHORT, set(RATES)
+    while True:
+        tuning = pd.concat(runs(name, steps, rate, 2, TUNING_SEED, workers) for rate in rates)
+        best = best_rate(tuning)
+        if {best / 2, best * 2} <= rates:
+            return pd.concat([tuning, runs(name, steps, best, count, 0, workers)])
+        rates |= {best / 2, best * 2}
+
+
+def long_runs(rates: dict[str, float], workers) -> pd.DataFrame:
+    """A longer run may want a lower rate. If half of its own suits GELU better, all get half."""
+    (steps, count), own = LONG, rates["gelu"]
+    tuning = pd.concat(
+        runs("gelu", steps, rate, 2, TUNING_SEED, workers) for rate in (own, own / 2)
+    )
+    factor = best_rate(tuning) / own
+    confirming = (runs(name, steps, factor * rates[name], count, 0, workers) for name in rates)
+    return pd.concat([tuning, *confirming])
 
 
 def best_of_residual(count: int = 5) -> list[str]:
@@ -81,17 +80,11 @@ if __name__ == "__main__":
     workers = int(sys.argv[1]) if sys.argv[1:] else None
     write_text()
     names = list(dict.fromkeys(["gelu", *best_of_residual(), "swiglu", "relu2"]))
-    short = pd.concat(tuned_runs(each, SHORT, RATES, workers) for each in [*names, *CONTROLS])
-    confirmed = short.query("stage == 'confirming' and activation in @names")
+    short = pd.concat(short_runs(name, workers) for name in names)
+    confirmed = short.query("stage == 'confirming'")
     board = mw.scoreboard(confirmed[["activation", "seed", "loss"]])
     rates = confirmed.groupby("activation")["rate"].first()
-    # A longer run wants the same rate or a lower one.
-    longer = [
-        tuned_runs(name, LONG, [rates[name], rates[name] / 2], workers)
-        for name in ["gelu", *board.index.drop("gelu")[:2]]
-    ]
-    table = pd.concat([short, *longer]).sort_values(
-        ["steps", "stage", "activation", "rate", "seed"]
-    )
+    long = long_runs(rates[["gelu", *board.index.drop("gelu")[:2]]].to_dict(), workers)
+    table = pd.concat([short, long]).sort_values(["steps", "stage", "activation", "rate", "seed"])
     path = ROOT / "results/validation/language_model.csv"
     table[KEPT].to_csv(path, index=False, float_format="%.6g")

@@ -20,7 +20,7 @@ from minwidth.scoring.leads import Runs
 from minwidth.scoring.pools import STRATUM
 from minwidth.studies.procedure import Sizes, confirm, race
 
-ROOT, STUDIES = Path(__file__).parents[1], 2000
+ROOT, STUDIES = Path(__file__).parents[1], 1000
 #: For each setting, the activation whose difference from GELU is resampled.
 NOISES = {
     "classify": "relu",

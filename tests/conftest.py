@@ -1,6 +1,7 @@
 import gc
 import multiprocessing
 import os
+import sys
 from functools import partial
 from multiprocessing import forkserver
 from pathlib import Path
@@ -33,6 +34,12 @@ def _one_timing():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("minwidth.network.measurement.timing._MOST_RUNS", 1)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _own_import_path(monkeypatch):
+    """Loading a plugin file adds its folder to the path, and no later test should see that."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture(scope="session")

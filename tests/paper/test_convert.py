@@ -243,5 +243,5 @@ def test_a_relu_that_only_training_calls_is_named_and_no_statistic_moves():
     layers, batches = (nn.BatchNorm1d(3), nn.ReLU()), (5 + torch.randn(4, 8, 3)).unbind()
     with pytest.raises(mw.InputError, match="calls ReLU as a function"):
         mw.convert(Auxiliary(*layers).eval(), "gelu", batches)
-    norm = mw.convert(nn.Sequential(*layers), "gelu", batches)[0]
+    norm = mw.convert(nn.Sequential(*layers).train(), "gelu", batches)[0]
     assert norm.training and not norm.running_mean.any() and not norm.num_batches_tracked

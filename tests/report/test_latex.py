@@ -31,7 +31,7 @@ def every_kind_of_table(results):
         baseline_digits=1.0, cost_ratio=2.0, rate=1e-5, gain=4.0, recipe_delta=0.1
     )
     further = further.assign(baseline_rate=0.1, baseline_gain=1.0, recipe_low=0.0, recipe_high=0.2)
-    further = further.assign(candidates=2, reason="4·gelu(z) matches its lead")
+    further = further.assign(candidates=2, reason="it is not shown to beat 4·gelu(z)")
     joined = pd.concat({"λ": board, "two": board}, names=["setting"])
     for table in (board, joined, study, further.assign(verdict="worse"), costs, renamed(results)):
         yield mw.render(table, format="latex")

@@ -43,8 +43,8 @@ def test_a_lead_that_a_rescaled_baseline_matches_is_not_better(candidate, copy):
     table = studied(mw.Activation("steep", candidate), settings=matching(candidate))
     row = table.iloc[0]
     assert row["delta_low"] > 0.1 and (row["verdict"], row["rescaled"]) == ("undecided", copy)
-    assert f"It is not better, as {copy} matches its lead" in study_sentences(table)[0]
-    assert "a rescaled gelu matches the lead: undecided." in mw.render(table)
+    assert f"It is not better, as it is not shown to beat {copy}," in study_sentences(table)[0]
+    assert "the winner is not shown to beat a rescaled gelu." in mw.render(table)
 
 
 def test_a_shape_that_no_scale_gives_wins_twelve_of_twelve_as_in_a_score(tmp_path):

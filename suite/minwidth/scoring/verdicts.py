@@ -8,6 +8,9 @@ import pandas as pd
 from minwidth.plugins.columns import Row
 from minwidth.scoring.leads import BETTER, EQUIVALENT, UNDECIDED, Lead, Runs
 
+#: How the reason starts for a lead that is not `better` because of a rescaled baseline.
+UNBEATEN = "it is not shown to beat"
+
 
 def judged(runs: Runs, baseline: str, rescaled: list[str]) -> pd.DataFrame:
     """Each activation's mean, and its lead over the baseline and over the best rescaled copy."""
@@ -49,7 +52,7 @@ def _against_rescaled(runs: Runs, name: str, lead: Lead, copies: list[str], comp
     if lead.verdict == BETTER and rival.verdict != BETTER:
         found |= {
             "verdict": UNDECIDED,
-            "reason": f"{copy} matches its lead, so scale may explain it",
+            "reason": f"{UNBEATEN} {copy}, so scale may explain its lead",
         }
     return found
 

@@ -11,6 +11,7 @@ import pandas as pd
 from minwidth.arguments import as_list
 from minwidth.plugins.setting import Scale
 from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT
+from minwidth.scoring.verdicts import UNBEATEN
 
 CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
 LEADS = "A positive lead is always an advantage, so for a loss it means a lower one."
@@ -126,7 +127,7 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
 
 def is_matched(row: Any) -> bool:
     """Whether a rescaled baseline is all that keeps the verdict from being better."""
-    return "matches its lead" in str(row.get("reason"))
+    return str(row.get("reason")).startswith(UNBEATEN)
 
 
 def software(minwidth_version: str, torch_version: str) -> str:

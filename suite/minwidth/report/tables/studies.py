@@ -92,7 +92,7 @@ def render_study(table: pd.DataFrame, format: str) -> str:
 def _notes(table: pd.DataFrame) -> Iterator[str]:
     """Two things are easy to misread: a sure lead that is undecided, and a winner that lost."""
     for row in filter(phrases.is_matched, table.to_dict("records")):
-        yield f"In {row['setting']}, a rescaled {row['baseline']} matches the lead: undecided."
+        yield f"In {row['setting']}, the winner is not shown to beat a rescaled {row['baseline']}."
     if "candidates" not in table:
         return
     verbs = {"beat": ["worse", "equivalent"], "was shown to beat": ["undecided"]}
