@@ -47,6 +47,23 @@ def test_a_lead_that_a_rescaled_baseline_matches_is_not_better(candidate, copy):
     assert "the winner is not shown to beat a rescaled gelu." in mw.render(table)
 
 
+@pytest.mark.parametrize("only_in_confirming", [False, True])
+def test_a_control_that_fails_lets_no_lead_through(only_in_confirming):
+    seen = []
+
+    def train(activation, seed):
+        if activation.name == "sin":
+            seen.append(seed)
+        # The winner is alone, so its first run is one that confirms.
+        if "gelu(" in activation.name and (seen or not only_in_confirming):
+            raise RuntimeError("out of memory")
+        return matching(torch.sin)(activation, seed)
+
+    row = studied("sin", settings=train).iloc[0]
+    assert row["delta_low"] > 0.1 and row["verdict"] == "undecided"
+    assert row["reason"].endswith("of which a run failed")
+
+
 def test_a_shape_that_no_scale_gives_wins_twelve_of_twelve_as_in_a_score(tmp_path):
     setting = mw.Setting("own", matching(torch.sin), precision=1e-4, worst=50, unit="nats")
     table = studied(["sin", "relu"], ["gelu", "abs"], setting, max_problems=12, out=tmp_path)

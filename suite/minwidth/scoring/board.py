@@ -114,7 +114,7 @@ def board_of(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
     each, (beside, labels) = rows.groupby("activation"), _further_columns(rows, scale, baseline)
     params = each[labels].first().dropna(axis=1, how="all").reindex(names)
     rescaled = list(params.index[params[RESCALES].isin([baseline])]) if RESCALES in params else []
-    board = judged(runs, baseline, [name for name in rescaled if name in complete]).reindex(names)
+    board = judged(runs, baseline, rescaled).reindex(names)
     board["verdict"] = board["verdict"].fillna(NO_VERDICT).mask(board.index == baseline)
     board["wins"] = board["wins"].astype("Int64")
     reasons = board.pop("reason").fillna("")

@@ -43,6 +43,9 @@ def _against_rescaled(runs: Runs, name: str, lead: Lead, copies: list[str], comp
     """A lead is `better` only if it beats every rescaled baseline too. The closest is shown."""
     if name in copies:
         return {"verdict": UNDECIDED} if lead.verdict == BETTER else {}
+    if failed := [copy for copy in copies if copy not in runs.merits]:
+        reason = f"{UNBEATEN} {failed[0]}, of which a run failed"
+        return {"verdict": UNDECIDED, "reason": reason} if lead.verdict == BETTER else {}
     leads = {copy: runs.lead(name, copy, compared) for copy in copies}
     copy = min(leads, key=lambda k: (leads[k].verdict == BETTER, np.nan_to_num(leads[k].gap.value)))
     rival = leads[copy]

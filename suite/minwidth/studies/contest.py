@@ -171,10 +171,8 @@ class Contest:
         names = [each.name for each in copies]
         self._tune(names)
         runs = self._runs(CHOOSE, names, self.tuning_problems)
-        best = max(names, key=partial(mean_merit, runs))
         self.tried_copies += names
-        if mean_merit(runs, best) > -math.inf:
-            self.copies.append(best)
+        self.copies.append(max(names, key=partial(mean_merit, runs)))
         if same and same not in self.copies:
             self.copies.append(same)
 

@@ -73,7 +73,7 @@ def _setting(contest: Contest) -> Iterator[str]:
         yield (
             f"To control for scale, we tried {', '.join(contest.tried_copies)} on "
             f"{contest.tuning_problems} problems, and counted a lead as better only if it also "
-            f"held against {' and '.join(contest.copies) or 'the best that ran, which none did'}."
+            f"held against {' and '.join(contest.copies)}."
         )
     if not contest.compared:
         yield f"It has no verdict there: {line['reason'].rstrip('.')}."
