@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from winners import best_of
 
 import minwidth as mw
 
@@ -70,16 +71,10 @@ def long_runs(rates: dict[str, float], workers) -> pd.DataFrame:
     return pd.concat([tuning, *confirming])
 
 
-def best_of_residual(count: int = 5) -> list[str]:
-    """The highest of the leaderboard that are functions, and no gates."""
-    board = mw.scoreboard(mw.load_results(ROOT / "results/leaderboard/residual"))
-    return [name for name in board.index if name in mw.activations()][:count]
-
-
 if __name__ == "__main__":
     workers = int(sys.argv[1]) if sys.argv[1:] else None
     write_text()
-    names = list(dict.fromkeys(["gelu", *best_of_residual(), "swiglu", "relu2"]))
+    names = list(dict.fromkeys(["gelu", *best_of("residual"), "swiglu", "relu2"]))
     short = pd.concat(short_runs(name, workers) for name in names)
     confirmed = short.query("stage == 'confirming'")
     board = mw.scoreboard(confirmed[["activation", "seed", "loss"]])

@@ -1,4 +1,4 @@
-"""A study of every published function against GELU and SiLU, in each setting.
+"""A study of the leaderboards' best functions against GELU and SiLU, in each setting.
 
 Install plugins/torch_activations first. It resumes from .cases, and publishes the study's files in
 results/study. Run: python scripts/winners.py [WORKERS]
@@ -8,10 +8,10 @@ import shutil
 import sys
 from pathlib import Path
 
-import pandas as pd
 from compact import write_compact
 
 import minwidth as mw
+from minwidth.plugins.catalogue import Catalogue
 from minwidth.studies.folder import FILES
 
 ROOT = Path(__file__).parents[1]
@@ -19,8 +19,17 @@ OUT, CASES = ROOT / "results/study", ROOT / ".cases/study"
 #: Under this name `minwidth report results` does not take the races for further leaderboards.
 ROWS = "rows.parquet"
 
+
+def best_of(setting: str, count: int = 5) -> list[str]:
+    """The highest of a leaderboard that are functions, and no gates."""
+    board = mw.scoreboard(mw.load_results(ROOT / "results/leaderboard" / setting))
+    known = mw.activations()
+    return [name for name in board.index if name in known][:count]
+
+
 if __name__ == "__main__":
-    functions = pd.read_csv(ROOT / "results/leaderboard/functions.csv")["function"].unique()
+    settings = [each.name for each in Catalogue().settings.bundled()]
+    functions = sorted({name for setting in settings for name in best_of(setting)})
     workers = int(sys.argv[1]) if sys.argv[1:] else None
     table = mw.study(functions, ["gelu", "silu"], out=CASES, workers=workers)
     print(mw.render(table))
@@ -30,6 +39,6 @@ if __name__ == "__main__":
     compared = rows["activation"].isin([*table["activation"], *table["baseline"]])
     choosing = rows["problem_seed"] == rows["problem_seed"].min()
     rows["trials"] = rows["trials"].where(compared & choosing)
-    write_compact(rows, OUT / ROWS, decimals=5, further=["standardise", "trials"])
+    write_compact(rows, OUT / ROWS, decimals=5, further=["standardise", "trials", "rescales"])
     for name in FILES:
         shutil.copy(CASES / name, OUT)
