@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+NET = "net.safetensors"
 #: The commands run in this order in one folder, so the second finds the rows of the first.
 #: A score of the baseline alone is one activation's.
 COMMANDS = [
@@ -21,8 +22,8 @@ COMMANDS = [
     "python -c 'import torch'",
     *(f"minwidth score gelu --setting {x}" for x in ("classify", "residual", "wide", "signals")),
     "minwidth study mine.py",
-    "minwidth build franke --method fitted --activation gelu --dtype float32 --seed 1 -o net",
-    "minwidth build borehole --method fitted --activation gelu --depth 16 --budget 50 -o net",
+    "minwidth build franke --method fitted --activation gelu --dtype float32 --seed 1 -o " + NET,
+    "minwidth build borehole --activation gelu --depth 16 --budget 50 -o " + NET,
 ]
 #: This compiles the kernels, which is done once for a machine and is not timed.
 WARM_UP = "minwidth score mine.py --setting all --problems 2 --budget 2 -o warm"
