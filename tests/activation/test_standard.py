@@ -48,7 +48,7 @@ def test_a_shift_of_up_to_twenty_units_leaves_the_form_alone(name):
 def test_a_shifted_copy_of_z_cos_z_ties():
     own = mw.Activation("own", NO_OBVIOUS_CENTRE["z cos z"])
     board = mw.score(mw.Activation("copy", lambda z: own(z + 5)), own, problems=25)
-    assert board.loc["copy", "verdict"] == "tie" and abs(board.loc["copy", "delta"]) < 0.05
+    assert board.loc["copy", "verdict"] == "equivalent" and abs(board.loc["copy", "delta"]) < 0.05
 
 
 def test_a_function_with_no_centre_at_all_is_warned_of():

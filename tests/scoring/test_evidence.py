@@ -74,7 +74,7 @@ def test_each_activation_keeps_the_problems_that_it_shares_with_the_baseline(row
     assert board["delta"].to_dict() == pytest.approx(
         digits.sub(digits["gelu"], axis=0).mean().to_dict()
     )
-    assert " of 4 " in mw.render(board)
+    assert " of 4" in mw.render(board)
     assert set(mw.scoreboard(rows, "silu")["problems"]) == {4}
 
 

@@ -252,24 +252,14 @@ def test_the_scores_and_the_study_of_32b3320_open_whole(tmp_path):
         mw.scoreboard(mw.load_results(folder))
 
 
-def test_a_table_from_before_the_recipes_still_renders():
+def test_a_table_from_before_the_recipes_still_renders(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     old = "setting,baseline,activation,delta,delta_low,delta_high,verdict,problems,capped,as_typed"
     table = pd.DataFrame(
         [["wide", "a", "b", 0.2, 0.1, 0.3, "better", 9, True, -1]], None, old.split(",")
     )
     lines = [line.split() for line in mw.render(table).splitlines()]
-    assert lines[2] == [
-        "wide",
-        "b",
-        "a",
-        "digits",
-        "+0.20",
-        "[+0.10,",
-        "+0.30]",
-        "better",
-        "9",
-        "(capped)",
-    ]
+    assert " ".join(lines[2]) == "wide b a digits +0.20 [+0.10, +0.30] better 9 (capped)"
     assert lines[-1] == ["wide", "a", "-1.00"]
 
 
