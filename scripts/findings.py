@@ -71,6 +71,7 @@ def census() -> str:
         board = board_of(setting).drop("gelu")
         counts = board["verdict"].value_counts()
         table[setting] = {
+            "functions": len(board),
             "problems": board["problems"].max(),
             **counts.reindex(VERDICTS, fill_value=0),
             "highest": board["delta"].idxmax(),
@@ -80,7 +81,7 @@ def census() -> str:
 
 
 def agreement() -> str:
-    leads = pd.DataFrame({setting: board_of(setting)["delta"] for setting in SETTINGS}).dropna()
+    leads = pd.DataFrame({setting: board_of(setting)["delta"] for setting in SETTINGS})
     return markdown(leads.corr("spearman").map("{:z.2f}".format).rename_axis("ρ"))
 
 
