@@ -104,15 +104,6 @@ def grids() -> str:
     return markdown(pd.DataFrame(found))
 
 
-def winners() -> str:
-    table = stored("study/study")
-    table["cell"] = [f"{lead_cell(row)} {row['verdict']}" for _, row in table.iterrows()]
-    cells = table.pivot(
-        index=["setting", "activation", "problems"], columns="baseline", values="cell"
-    )
-    return markdown(cells.add_prefix("against ").loc[table["setting"].unique()])
-
-
 def simulation() -> str:
     table = stored("validation/simulation").set_index("setting")
     return markdown(table.drop(columns=["deviation", "skew"]).round(1))
@@ -235,7 +226,7 @@ def costs() -> str:
 TABLES = {
     table.__name__: table
     for table in (
-        *(headline, transfer, census, agreement, typed, winners, grids, simulation, fitted),
+        *(headline, transfer, census, agreement, typed, grids, simulation, fitted),
         *(tables, costs, sturdiness, noise, excerpt, peers, speed, trainers),
         *(rescalings, language_model, classifiers, overhead, conversions),
     )

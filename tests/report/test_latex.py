@@ -25,7 +25,7 @@ def every_kind_of_table(results):
 
     scored = mw.load_results(ROOT / "results/leaderboard/signals")
     board = mw.scoreboard(renamed(scored[scored["activation"].isin(["gelu", *AWKWARD])]))
-    study = renamed(pd.read_csv(ROOT / "results/study/study.csv"))
+    study = renamed(pd.read_csv(ROOT / "tests/frozen/study-32b3320/study.csv"))
     costs = mw.cost(list(AWKWARD), size=64, rounds=1).rename(index=AWKWARD)
     further = study.assign(
         baseline_digits=1.0, cost_ratio=2.0, rate=1e-5, gain=4.0, recipe_delta=0.1
