@@ -1,8 +1,9 @@
 """Whether each setting orders activations as three published comparisons in large networks do.
 
-It gives Spearman's ρ with each, beside that of mere closeness to GELU's curve. It shares its rows
-with the leaderboard and resumes from .cases, and writes transfer.csv and the leads behind it to
-results/validation. Run: python scripts/transfer.py [WORKERS]
+It gives Spearman's ρ with each, beside that of mere closeness to GELU's curve. It takes the leads
+that the leaderboards have, and scores the rest on the same problems. It resumes from .cases, and
+writes transfer.csv and the leads behind it to results/validation.
+Run: python scripts/transfer.py [WORKERS]
 """
 
 import math
@@ -12,7 +13,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import torch
-from leaderboard import CASES, ROOT
+from leaderboard import CASES, OUT, ROOT
 from scipy.special import ndtri
 from torch.nn import functional
 
@@ -76,8 +77,6 @@ NOT_BUNDLED = [
     mw.gated(mw.Activation("identity", lambda z: z + 0), "bilinear"),
     mw.gated("sigmoid", "glu"),
 ]
-#: The problems of a setting, where fewer than its own number order these activations well enough.
-PROBLEMS = {"residual": 15, "narrow": 100, "wide": 50, "signals": 24}
 CLOSENESS = "closeness to GELU"
 
 
@@ -97,16 +96,19 @@ def predictions(workers: int | None) -> pd.DataFrame:
     table = {}
     for setting in catalogue.settings.bundled():
         takes_gates = arena_of(catalogue, setting).takes_gates
+        published = mw.scoreboard(mw.load_results(OUT / setting.name))
+        lacking = [each for name, each in named.items() if name not in published.index]
         board = mw.score(
-            [each for each in named.values() if takes_gates or not each.gate],
+            [each for each in lacking if takes_gates or not each.gate],
             setting=setting,
-            problems=PROBLEMS.get(setting.name),
+            problems=published.attrs["problems"],
             out=CASES / setting.name,
             workers=workers,
             progress=True,
         )
         assert board["delta"].notna().all(), board["reason"]
-        table[setting.name] = board["delta"]
+        assert board.attrs["problems_digest"] == published.attrs["problems_digest"]
+        table[setting.name] = pd.concat([published["delta"], board["delta"].drop("gelu")])
     table[CLOSENESS] = {name: closeness(each, named["gelu"]) for name, each in named.items()}
     return pd.DataFrame(table).loc[list(named)].rename_axis("activation")
 
