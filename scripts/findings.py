@@ -115,7 +115,7 @@ def rescalings() -> str:
         best = own.loc[own["delta"].idxmax()]
         found[setting] = {
             **own["verdict"].value_counts().reindex(VERDICTS, fill_value=0),
-            "highest": f"{best['a']:g}·gelu({best['b']:g}·z)",
+            "highest": f"a = {best['a']:g}, b = {best['b']:g}",
             "its lead": lead_cell({**best, "decimals": 3}),
         }
     return markdown(pd.DataFrame(found).T.rename_axis("setting"))
