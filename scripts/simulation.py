@@ -70,8 +70,9 @@ def plain_world(deviation: float = 0.1, level: float = 2.0, has_worst: bool = Tr
 
 def published_world(setting: str) -> World:
     rows = mw.load_results(ROOT / "results/leaderboard" / setting)
-    digits = rows.pivot(index=[*STRATUM, "target"], columns="activation", values="digits")
-    gaps = (digits[NOISES[setting]] - digits["gelu"]).groupby(STRATUM)
+    digits = rows.pivot(index=["seed", *STRATUM], columns="activation", values="digits")
+    # In the order of their seeds the strata mix all families, as a short study's problems do.
+    gaps = (digits[NOISES[setting]] - digits["gelu"]).groupby(STRATUM, sort=False)
     # A stratum's own mean takes up some of its scatter, which the factor gives back.
     noises = [
         (own - own.mean()).to_numpy() * (len(own) / (len(own) - 1)) ** 0.5 if len(own) > 1 else []
@@ -80,7 +81,9 @@ def published_world(setting: str) -> World:
     noises = [own if len(own) >= FEWEST else np.concatenate(noises) for own in noises]
     offsets = gaps.mean().to_numpy()
     return World(
-        digits["gelu"].groupby(STRATUM).mean().to_numpy(), offsets - offsets.mean(), noises
+        digits["gelu"].groupby(STRATUM, sort=False).mean().to_numpy(),
+        offsets - offsets.mean(),
+        noises,
     )
 
 

@@ -79,6 +79,14 @@ def test_a_shape_that_no_scale_gives_wins_twelve_of_twelve_as_in_a_score(tmp_pat
     assert mw.render(pd.read_csv(tmp_path / "study.csv")) == mw.render(table)
 
 
+@pytest.mark.parametrize(("cap", "is_capped"), [(12, True), (99, False)])
+def test_a_study_too_short_to_rule_out_rare_failures_is_capped(cap, is_capped):
+    # A failure would cost about 2, and 3.3 · 2 / 0.2 problems are over 12 and under 99.
+    setting = mw.Setting("own", matching(torch.sin), precision=0.2, worst=2.5)
+    row = studied("sin", settings=setting, max_problems=cap).iloc[0]
+    assert (row["verdict"], row["capped"]) == ("better", is_capped)
+
+
 def test_both_sides_get_the_same_grid_on_seeds_that_do_not_confirm(tmp_path):
     def train(activation, seed, rate=1):
         """Each activation has a best rate of its own, and at that rate all are alike."""

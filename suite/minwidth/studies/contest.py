@@ -179,13 +179,14 @@ class Contest:
     def _line(self, board: pd.DataFrame, baseline: str) -> Row:
         """The winner's row of a score, with what only a study knows."""
         scale, line = self.sizes.scale, board.loc[[self.winner]].to_dict("records")[0]
-        half = line["delta_high"] - line["delta"]
+        # While rare failures could break an interval, its half-width is exactly the precision.
+        is_short = line["delta_high"] - line["delta"] > (scale.precision or math.inf) * (1 - 1e-9)
         return {
             **{str(name): value for name, value in line.items()},
             **{"setting": self.setting.name, "baseline": baseline, "activation": self.winner},
             f"baseline_{scale.column}": board[scale.column][baseline],
             "precision": scale.precision,
-            "capped": bool(half > (scale.precision or math.inf) * (1 + 1e-9)),
+            "capped": bool(is_short and line["problems"] >= self.sizes.cap),
             "candidates": len(self.candidates),
             **self._chosen(self.tuned, baseline),
         }
