@@ -21,7 +21,6 @@ COMMANDS = [
     "minwidth score mine.py  # again, from its stored rows",
     "python -c 'import torch'",
     *(f"minwidth score gelu --setting {x}" for x in ("classify", "residual", "wide", "signals")),
-    "minwidth study mine.py",
     "minwidth build franke --method fitted --activation gelu --dtype float32 --seed 1 -o " + NET,
     "minwidth build borehole --activation gelu --depth 16 --budget 50 -o " + NET,
 ]
