@@ -25,7 +25,7 @@ COMMANDS = [
     "minwidth build borehole --activation gelu --depth 16 --budget 50 -o " + NET,
 ]
 #: This compiles the kernels, which is done once for a machine and is not timed.
-WARM_UP = "minwidth score mine.py --setting all --problems 2 --budget 2 -o warm"
+WARM_UP = "minwidth score mine.py --setting all --problems 2 -o warm"
 
 
 def timed(command: str, folder: str) -> dict:
