@@ -25,8 +25,6 @@ OUT, CASES = ROOT / "results/leaderboard", ROOT / ".cases/leaderboard"
 #: The problems of every function, where they are not the setting's own number. These keep
 #: each leaderboard under 45 minutes on two cores.
 PROBLEMS = {"residual": 15, "wide": 50, "signals": 24}
-#: Here the functions of torch-activation are left out, as they would take an hour of one core.
-BUNDLED_ONLY = ["classify"]
 #: A score has a standing only if it agrees with the published one in these.
 _SHARED = ["method", "problems_digest", "problems", "depth", "width", "budget", "standardise"]
 
@@ -62,8 +60,7 @@ if __name__ == "__main__":
     bundled = [each.name for each in catalogue.activations.bundled()]
     functions = pd.read_csv(OUT / "functions.csv", index_col=0)["function"]
     gates = catalogue.gates.bundled() if arena_of(catalogue, setting).takes_gates else []
-    others = [] if name in BUNDLED_ONLY else functions
-    everyone = list(dict.fromkeys([*bundled, *(each.name for each in gates), *others]))
+    everyone = list(dict.fromkeys([*bundled, *(each.name for each in gates), *functions]))
     publish = partial(published, workers=workers, progress=True)
     board = publish(name, setting, everyone)
     if name == DEFAULT_SETTING:
