@@ -1,14 +1,18 @@
+import re
+
 import numpy as np
 import pytest
 import torch
 
 import minwidth as mw
+from minwidth.activation.definition.table import table_for
 from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.network.engines import fused
 from minwidth.network.stack import Stack
 from minwidth.paper.construction.design import find_design
 from minwidth.paper.construction.level import emulate
 from minwidth.problem.task import Task
-from support import BUNDLED, RELU_LIKE, multiply_out, uniform
+from support import BUNDLED, RELU_LIKE, multiply_out, relative_error, uniform
 
 FRANKE = mw.targets()["franke"]
 
@@ -107,3 +111,30 @@ def test_torchs_transforms_see_through_a_network():
     for transform in (torch.func.vmap, torch.func.jacrev, torch.func.jacfwd):
         torch.testing.assert_close(transform(net)(x), transform(plain)(x))
     torch.testing.assert_close(torch.jit.trace(net, x)(other), plain(other))
+
+
+def test_values_that_the_memo_holds_for_another_layer_change_nothing():
+    """Many samples share a value on the curve, and layers 256 apart share a row of the memo."""
+    rng = np.random.default_rng(0)
+    weights = np.tile(np.eye(2), (700, 1, 1))
+    biases = np.where(np.arange(700)[:, None] % 2, -50.0, rng.uniform(-3, 3, (700, 2)))
+    biases[:, 1] = np.where(np.arange(700) % 2, 0, 30)
+    weights[:, 1, 0] = 1  # the second neuron adds up all that the first one gave
+    net = mw.Network(Stack(weights, biases, 2, 2), BUNDLED["gelu"])
+    x = rng.uniform(0, 9000, (300, 2))
+    np.testing.assert_allclose(net(x, "fused"), multiply_out(net, x, torch.nn.GELU()), rtol=1e-13)
+
+
+def test_torch_has_the_last_word_where_the_table_is_wrong(monkeypatch):
+    """The function is 1% off on a stretch that its table calls straight."""
+
+    def faulty(z):
+        return torch.where((z > 2) & (z < 1e30), 1.01 * z, z.relu())
+
+    monkeypatch.setattr(fused, "table_for", lambda _, dtype: table_for(BUNDLED["relu"], dtype))
+    with pytest.raises(mw.ToleranceMissed) as miss:
+        mw.construct("franke", mw.Activation("faulty", faulty, mw.Fit()), 0.1)
+    reported = float(re.search(r"error (\S+)", str(miss.value))[1])
+    x = uniform(FRANKE, 20_000)
+    found = multiply_out(miss.value.network, x, faulty)
+    assert reported == pytest.approx(relative_error(found, FRANKE(x)), rel=0.1)

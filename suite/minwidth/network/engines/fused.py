@@ -79,7 +79,8 @@ def _run_parts(inputs: Array, maps: list[Array], table: Table, dtype: str) -> tu
     def run(start: int) -> bool:
         part = slice(start, start + step)
         tiles = np.empty((math.ceil(len(inputs[part]) / lanes), width, lanes), dtype)
-        return compiled(inputs[part], outputs[part], tiles, *maps, numbers)
+        space = tiles, kernel.blank_memo(width, dtype)
+        return compiled(inputs[part], outputs[part], space, *maps, numbers)
 
     each = map if threads == 1 else _pool(threads, os.getpid()).map
     # `sum` waits for every part, where `any` would stop at the first that has a mark.

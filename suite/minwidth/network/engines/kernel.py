@@ -11,6 +11,10 @@ That loop is written in LLVM's instructions, and numba compiles the code around 
 
 The vector loop applies straight lines only. If σ has a curved part and some sample falls on it, the
 loop stops, that one layer is activated sample by sample, and the loop goes on.
+
+In a constructed network nearly all such samples have one value: that which a neuron gets after the
+one before it was clipped. So a *memo* keeps each neuron's last value on the curve, with σ of it,
+and the vector loop goes on if no other value lies there.
 """
 
 from collections.abc import Callable
@@ -49,6 +53,11 @@ def lanes(width: int, dtype: str) -> int:
     return _in_flight(width) * vector_bytes() // np.dtype(dtype).itemsize
 
 
+def blank_memo(width: int, dtype: str) -> Any:
+    """(z, σ(z)) for each neuron of a run. An entry stays true when another run takes its place."""
+    return np.full((_LAYERS_AT_ONCE, width, 2), np.nan, dtype)
+
+
 def _in_flight(width: int) -> int:
     """How many of the CPU's vectors make up one register.
 
@@ -75,6 +84,15 @@ class _Layers(Vectors):
             sizes = [*rest, self.where(a, "<", b, a, b)]
         mask = self.builder.fcmp_ordered("<", sizes[0], part(radius, 0))
         return cgutils.is_true(self.builder, self.builder.bitcast(mask, ir.IntType(native)))
+
+    def recall(self, z: list[Any], h: list[Any], memo: Any) -> tuple[list[Any], list[Any]]:
+        """`h` with the memo's σ in each lane that has the memo's z, and `z` with inf there."""
+        recalled, others = [], []
+        for i, (register, straight) in enumerate(zip(z, h, strict=True)):
+            known, value = self.broadcast(memo, 2 * i), self.broadcast(memo, 2 * i + 1)
+            recalled.append(self.where(register, "==", known, value, straight))
+            others.append(self.where(register, "==", known, self.constant(np.inf), register))
+        return recalled, others
 
     def affine(self, weight: Any, bias: Any, h: list[Any], swept: int) -> list[Any]:
         """Apply one affine map: a sweep of the register `swept`, or any map if that is _DENSE."""
@@ -115,15 +133,16 @@ _literal_intrinsic: Callable[[Any], Callable[..., int]] = intrinsic(prefer_liter
 def _advance(_: Any, arrays: Any, span: Any, width: Any, count: Any, mode: Any, curved: Any) -> Any:
     """Run the maps in `span` on a tile, and return the index of the first that was not run.
 
-    `arrays` is (tile, weights, biases, shape), and `span` is (first, stop, swept register). If σ is
-    `curved`, the loop stops early at a layer where some lane lies between the tails. `width`,
-    `count` (the lanes), `mode` and `curved` are constants at compile time.
+    `arrays` is (tile, weights, biases, shape, memo), and `span` is (first, stop, swept register).
+    If σ is `curved`, the loop stops early at a layer where some lane has a value between the tails
+    that the memo lacks. `width`, `count` (the lanes), `mode` and `curved` are constants at compile
+    time.
     """
     signature = numba.intp(arrays, span, width, count, mode, curved)
     size, stride = width.literal_value, count.literal_value
 
     def emit(context: Any, builder: Any, _: Any, arguments: list[Any]) -> Any:
-        tile, weights, biases, numbers = (
+        tile, weights, biases, numbers, memo = (
             address(context, builder, kind, array)
             for kind, array in zip(arrays, cgutils.unpack_tuple(builder, arguments[0]), strict=True)
         )
@@ -134,23 +153,33 @@ def _advance(_: Any, arrays: Any, span: Any, width: Any, count: Any, mode: Any, 
         state = [cgutils.alloca_once_value(builder, builder.load(home, align=1)) for home in homes]
         layer = cgutils.alloca_once_value(builder, first)
 
+        def apply_map(h: list[Any], swept: int, then: Any) -> None:
+            k = builder.load(layer)
+            weight = builder.gep(weights, [builder.mul(k, k.type(size * size))])
+            bias = builder.gep(biases, [builder.mul(k, k.type(size))])
+            for slot, total in zip(state, vectors.affine(weight, bias, h, swept), strict=True):
+                builder.store(total, slot)
+            builder.store(builder.add(k, k.type(1)), layer)
+            builder.branch(then)
+
         def loop(swept: int) -> Any:
             """Emit the loop over layers for one swept register, and return its entry block."""
-            test, body = builder.append_basic_block("test"), builder.append_basic_block("body")
+            test = builder.append_basic_block("test")
             with builder.goto_block(test):
                 k, z = builder.load(layer), [builder.load(slot) for slot in state]
-                go_on = builder.icmp_signed("<", k, stop)
-                if curved.literal_value:
-                    go_on = builder.and_(go_on, builder.not_(vectors.any_within(z, shape[_HIGH])))
-                builder.cbranch(go_on, body, done)
-            with builder.goto_block(body):
+                with builder.if_then(builder.icmp_signed(">=", k, stop), likely=False):
+                    builder.branch(done)
                 h = [vectors.activate(register, mode.literal_value, shape) for register in z]
-                weight = builder.gep(weights, [builder.mul(k, k.type(size * size))])
-                bias = builder.gep(biases, [builder.mul(k, k.type(size))])
-                for slot, total in zip(state, vectors.affine(weight, bias, h, swept), strict=True):
-                    builder.store(total, slot)
-                builder.store(builder.add(k, k.type(1)), layer)
-                builder.branch(test)
+                if curved.literal_value:
+                    with builder.if_then(vectors.any_within(z, shape[_HIGH]), likely=False):
+                        row = builder.mul(
+                            builder.urem(k, k.type(_LAYERS_AT_ONCE)), k.type(2 * size)
+                        )
+                        recalled, others = vectors.recall(z, h, builder.gep(memo, [row]))
+                        with builder.if_then(vectors.any_within(others, shape[_HIGH])):
+                            builder.branch(done)
+                        apply_map(recalled, swept, then=test)
+                apply_map(h, swept, then=test)
             return test
 
         done = builder.append_basic_block("done")
@@ -171,17 +200,18 @@ def _advance(_: Any, arrays: Any, span: Any, width: Any, count: Any, mode: Any, 
 def kernel_for(width: int, dtype: str, mode: int, curved: bool) -> Kernel:
     """Compile the loop, or load it from disk.
 
-    It maps `inputs` to `outputs`, both (n, width), using `tiles` as its workspace. A sample that
+    It maps `inputs` to `outputs`, both (n, width), in a `space` of tiles and a memo. A sample that
     is huge or not finite at either end gets NaN, and the loop returns whether there was one.
     """
     count, huge = lanes(width, dtype), float(np.finfo(dtype).max) ** 0.25
 
-    def run(inputs: Any, outputs: Any, tiles: Any, weights: Any, biases: Any, table: Any) -> bool:
-        shape = table[0]
+    def run(inputs: Any, outputs: Any, space: Any, weights: Any, biases: Any, table: Any) -> bool:
+        (tiles, memo), shape = space, table[0]
         _fill(tiles, inputs, width, count)
         for tile in tiles:
             # The first map acts on the inputs, so no activation comes before it.
-            _advance((tile, weights, biases, shape), (0, 1, _DENSE), width, count, NOTHING, False)
+            arrays = (tile, weights, biases, shape, memo)
+            _advance(arrays, (0, 1, _DENSE), width, count, NOTHING, False)
         stop = 1
         while stop < len(weights):
             length, swept = _leading_sweep(weights[stop : stop + _LAYERS_AT_ONCE])
@@ -189,11 +219,11 @@ def kernel_for(width: int, dtype: str, mode: int, curved: bool) -> Kernel:
                 length, swept = min(_SHORTEST_RUN, len(weights) - stop), _DENSE
             first, stop = stop, stop + length
             for tile in tiles:
-                arrays = (tile, weights, biases, shape)
+                arrays = (tile, weights, biases, shape, memo)
                 k = _advance(arrays, (first, stop, swept), width, count, mode, curved)
                 # The loop stopped at layer k, where some lane lies on σ's curved part.
                 while curved and k < stop:
-                    _activate_each(tile, table)
+                    _activate_each(tile, table, memo[k % _LAYERS_AT_ONCE])
                     _advance(arrays, (k, k + 1, swept), width, count, NOTHING, False)
                     k = _advance(arrays, (k + 1, stop, swept), width, count, mode, curved)
         return _empty(tiles, inputs, outputs, width, count, huge)
@@ -246,22 +276,24 @@ def _empty(tiles: Any, inputs: Any, outputs: Any, width: int, count: int, huge: 
 
 
 @numba.njit(inline="always")
-def _activate_each(tile: Any, table: Any) -> None:
+def _activate_each(tile: Any, table: Any, memo: Any) -> None:
     """Apply σ to a tile in place, lane by lane, with the polynomial pieces between the tails.
 
-    Neighbouring lanes often hold the same value, so the last look-up is kept and reused.
+    The memo keeps a value that the tile has too, since that one is likely to come again.
     """
     shape, pieces, cells, cell_bits = table
-    radius = shape[_HIGH]
-    left_slope, left_offset = shape[_LEFT], shape[_LEFT + 1]
-    right_slope, right_offset = shape[_RIGHT], shape[_RIGHT + 1]
-    last, value = np.nan, np.nan
     for i in range(tile.shape[0]):
+        last, value, is_known = np.nan, np.nan, False
         for lane in range(tile.shape[1]):
             z = tile[i, lane]
-            if (abs(z) < radius) & (z != last):
-                last, value = z, value_and_slope(z, pieces, cells, cell_bits)[0]
-            slope = left_slope if z < 0 else right_slope
-            offset = left_offset if z < 0 else right_offset
-            tail = slope * z + offset
-            tile[i, lane] = value if z == last else tail
+            if z == memo[i, 0]:
+                tile[i, lane], is_known = memo[i, 1], True
+            elif abs(z) < shape[_HIGH]:
+                if z != last:
+                    last, value = z, value_and_slope(z, pieces, cells, cell_bits)[0]
+                tile[i, lane] = value
+            else:
+                line = _LEFT if z < 0 else _RIGHT
+                tile[i, lane] = shape[line] * z + shape[line + 1]
+        if not is_known and not np.isnan(last):
+            memo[i, 0], memo[i, 1] = last, value

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
@@ -12,8 +12,10 @@ from torch import nn
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.adapters import OneChannel
+from minwidth.errors import Unsupported
 from minwidth.network.module import Network
 from minwidth.network.stack import SamplePlan
+from minwidth.problem.arrays import Array
 from minwidth.problem.target import Target
 
 Model = Callable[[torch.Tensor], torch.Tensor]
@@ -48,6 +50,24 @@ def evaluating(module: nn.Module) -> Iterator[tuple[Model, Model]]:
     finally:
         for part in training:
             part.training = True
+
+
+def cross_checked(network: Network, step: int, allowed: Array) -> Model:
+    """The fused engine where torch agrees with it, and otherwise torch. No reported figure uses it.
+
+    torch runs one point in `step`, and must be within `allowed` in each output. A sample has a
+    gap's point at every fifth place, so a power of two as the step meets its share of those.
+    """
+
+    def run(x: torch.Tensor) -> torch.Tensor:
+        with suppress(Unsupported):
+            fused = network.forward(x, "fused")
+            differences = fused[::step] - network.forward(x[::step], "torch")
+            if (differences.abs() <= torch.tensor(allowed)).all():
+                return fused
+        return network.forward(x, "torch")
+
+    return run
 
 
 def size_of(module: nn.Module, target: Target, activation: Activation) -> dict[str, float]:

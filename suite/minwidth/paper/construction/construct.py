@@ -17,7 +17,7 @@ from minwidth.paper.construction.guarantee import (
     require_within_bound,
     why_no_guarantee,
 )
-from minwidth.paper.construction.level import Emulated
+from minwidth.paper.construction.level import Emulated, with_own_function
 from minwidth.plugins.catalogue import Plugins, find_activation, find_target
 from minwidth.problem import MAX_DEPTH
 from minwidth.problem.arrays import Stream
@@ -90,7 +90,11 @@ def construct(
 def verified_network(found: Found) -> Network:
     """The network, once fresh points have confirmed it."""
     task, emulated = found.design.task, found.emulated
-    measured = measure_with(found.design.meter(Stream.REPORT), emulated.network)
+    meter = found.design.meter(Stream.REPORT)
+    checked = with_own_function(found.design, emulated.network, step=4)
+    measured = meter.measure(checked, scout=emulated.network)
+    if not measured.meets(task.tolerance):  # its error is then reported, so torch runs every point
+        measured = measure_with(meter, emulated.network)
     require_within_bound(task, emulated.network.sup_bound, measured)
     record_accuracy(emulated.network, task.target)
     if reason := shortfall(task, emulated, measured):

@@ -11,6 +11,7 @@ import torch
 from minwidth.activation.emulation.emulator import Emulator, Level
 from minwidth.activation.emulation.identity import identity_chain
 from minwidth.network.measurement.error import Estimate
+from minwidth.network.measurement.modules import Model, cross_checked
 from minwidth.network.module import Network
 from minwidth.network.recurrent import network_of
 from minwidth.paper.construction.design import Design
@@ -22,6 +23,8 @@ _ROOM = 5
 _SCREENS = (128, 1024)
 #: An error of this many times the target's range cannot come from a gap.
 _SPIKE = 4
+#: The two engines agree if they differ at no point by more than this share of the tolerance.
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,12 @@ def emulate(design: Design, emulator: Emulator, level: float) -> Network:
     chains = partial(emulator.chain, level), partial(identity_chain, emulator.activation)
     stack = substitute(design.blueprint, *chains, design.task.dtype)
     return network_of(stack, emulator.activation, design.origin)
+
+
+def with_own_function(design: Design, network: Network, step: int) -> Model:
+    """The network as torch runs it, but for a difference that could change no verdict."""
+    allowed = _NEGLIGIBLE * design.task.tolerance * design.choosing_meter.units
+    return cross_checked(network, step, allowed)
 
 
 def _screened_out(design: Design, network: Network) -> bool:
@@ -82,7 +91,7 @@ def least_level(design: Design, emulator: Emulator) -> Emulated:
         estimate = meter.estimate(network)
         if estimate.upper(_ROOM) <= task.tolerance and _holds_up(design, network, estimate):
             # The fused engine runs a table of the activation. The real function must pass too.
-            estimate = meter.estimate(partial(network, engine="torch"))
+            estimate = meter.estimate(with_own_function(design, network, step=16))
             if estimate.upper(_ROOM) <= task.tolerance:
                 return Emulated(network, level)
         tried.append(_Failed(level, estimate.error))
