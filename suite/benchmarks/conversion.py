@@ -6,6 +6,7 @@ from torch import nn
 import minwidth as mw
 
 from .roster import require, roster
+from .steady import ratio_of
 
 
 class Convert:
@@ -32,6 +33,8 @@ class Convert:
 
     def time_convert(self, name: str) -> None:
         mw.convert(self.model, self.activation, self.batches)
+
+    track_convert_ratio = ratio_of(time_convert)
 
     def track_error(self, name: str) -> float:
         return float(self.done.error)

@@ -5,6 +5,7 @@ import torch
 import minwidth as mw
 
 from .roster import require, roster
+from .steady import ratio_of
 
 STEPS, BATCH = 4000, 4096
 
@@ -30,6 +31,8 @@ class Fit(_Benchmark):
     def time_4000_steps(self, name: str) -> None:
         mw.fit("franke", self.activation, depth=6, budget=STEPS)
 
+    track_4000_steps_ratio = ratio_of(time_4000_steps)
+
 
 class Forward(_Benchmark):
     """One pass of a fitted network over 4,096 points. An activation needs no emulation for it."""
@@ -46,6 +49,8 @@ class Forward(_Benchmark):
     def time_forward(self, name: str) -> None:
         self.net(self.inputs)
 
+    track_forward_ratio = ratio_of(time_forward)
+
 
 class Score(_Benchmark):
     """The standard score of one activation. The problems are drawn beforehand, and not timed."""
@@ -58,6 +63,8 @@ class Score(_Benchmark):
 
     def time_score(self, name: str) -> None:
         mw.score(self.activation, self.activation)
+
+    track_score_ratio = ratio_of(time_score)
 
 
 class Setting(_Benchmark):
@@ -75,3 +82,5 @@ class Setting(_Benchmark):
 
     def time_score(self, name: str, setting: str) -> None:
         mw.score(self.activation, self.activation, setting=setting, problems=5)
+
+    track_score_ratio = ratio_of(time_score)

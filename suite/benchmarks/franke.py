@@ -16,6 +16,7 @@ import torch
 import minwidth as mw
 
 from .roster import INSTALLED, SCRATCH, require, roster
+from .steady import ratio_of
 
 TARGET, TOLERANCE, BATCH = "franke", 1e-2, 4096
 #: A quick construction at this tolerance loads the code before the timed one.
@@ -62,6 +63,8 @@ class Construct(_Benchmark):
     def time_construct(self, name: str) -> None:
         self.net = _construct(name)
 
+    track_construct_ratio = ratio_of(time_construct)
+
     def peakmem_construct(self, name: str) -> None:
         """The whole process, torch included."""
         self.net = _construct(name)
@@ -94,6 +97,8 @@ class Forward(_Benchmark):
 
     def time_forward(self, name: str, engine: Any) -> None:
         self.net(self.inputs, engine)
+
+    track_forward_ratio = ratio_of(time_forward)
 
 
 class Row(_Benchmark):
