@@ -16,8 +16,8 @@ PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=l
 	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
 # The first commit with benchmarks, some that changed the engines or methods, and the last release.
-RELEASE := 70c6b61
-HISTORY := 061847f 85fe6b9 db9c7e2 3f369b6 707b956 2555d88 784bf38 5f0f7c4 $(RELEASE)
+RELEASE := 32b3320
+HISTORY := 061847f 85fe6b9 db9c7e2 2555d88 $(RELEASE)
 # Times compare only within one machine, which is named after its processor.
 MACHINE ?= $(shell $(BIN)/python -c 'import cpuinfo, re; c = cpuinfo.get_cpu_info(); \
 	print(re.sub(r"\W+", "-", "{count} core {brand_raw}".format(**c)).lower())')
@@ -53,13 +53,15 @@ lint: $(VENV)/.dev
 history: $(VENV)/.dev
 	$(BIN)/asv machine --yes >/dev/null && $(BIN)/asv machine --machine $(MACHINE)
 	git rev-parse HEAD $(HISTORY) | $(ASV) run HASHFILE:- --machine $(MACHINE) $(FORKING) \
-		--skip-existing-commits -b 'time_construct|time_forward' -b "^(fitting|cost).*\('gelu'"
+		--skip-existing-commits -b '^franke.*(time_|_ratio)' -b "^fitting.(Fit|Forward).*\('gelu'"
 	$(BIN)/python scripts/history.py
+	$(BIN)/python scripts/findings.py
 
 bench: $(VENV)/.dev
 	$(BIN)/asv machine --yes >/dev/null && $(BIN)/asv machine --machine local
-	$(ASV) continuous --machine local $(FORKING) --factor 1.2 -a repeat=4 \
-		-b "time_.*\('(gelu|relu)'" $(RELEASE) HEAD
+	$(ASV) continuous --machine local $(FORKING) --factor 1.15 \
+		-b "^(franke|conversion|fitting.(Fit|Forward)).*_ratio\('(gelu|relu)'" $(RELEASE) HEAD; \
+		status=$$?; $(BIN)/python scripts/history.py $$(git rev-parse $(RELEASE) HEAD); exit $$status
 
 # Each part of `results` is a target of its own. Cases stay in .cases, so that a part can resume.
 results: $(PARTS)

@@ -1,5 +1,7 @@
 """What an element of each activation costs in training. A commit without `mw.cost` is skipped."""
 
+import torch
+
 import minwidth as mw
 
 from .roster import require, roster
@@ -13,7 +15,9 @@ class _Cost:
     def measure(self, activation: mw.Activation | str) -> None:
         if not hasattr(mw, "cost"):
             raise NotImplementedError("mw.cost")
-        self.row = mw.cost(activation, baseline=activation).iloc[0]
+        # `mw.cost` times the two in turns. The reference is our own, so that no commit changes it.
+        reference = mw.Activation("asv's reference", torch.nn.functional.silu)
+        self.row = mw.cost(activation, baseline=reference).iloc[-1]
 
     def track_forward_ns(self, name: str) -> float:
         return float(self.row["forward_ns"])
@@ -21,10 +25,17 @@ class _Cost:
     def track_backward_ns(self, name: str) -> float:
         return float(self.row["backward_ns"])
 
+    def track_forward_ns_ratio(self, name: str) -> float:
+        return float(self.row["forward_ratio"])
+
+    def track_backward_ns_ratio(self, name: str) -> float:
+        return float(self.row["backward_ratio"])
+
     def track_saved_bytes(self, name: str) -> float:
         return float(self.row["saved_bytes"])
 
     track_forward_ns.unit = track_backward_ns.unit = "ns"
+    track_forward_ns_ratio.unit = track_backward_ns_ratio.unit = "references"
     track_saved_bytes.unit = "bytes"
 
 

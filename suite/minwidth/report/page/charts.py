@@ -8,13 +8,9 @@ import numpy as np
 import pandas as pd
 
 from minwidth.report.page.grids import plain
+from minwidth.report.tables.history import labelled
 from minwidth.report.tables.phrases import as_decided, row_label, with_unit
 from minwidth.report.tables.threshold import task_label, thresholds
-
-#: The columns of the history that vary within one figure. The others tell figures apart.
-_IN_FIGURE = {"commit", "date", "activation", "value", "unit", "low", "high", "status", "version"}
-#: asv's kinds of benchmark, in the order of the menu.
-_KINDS = {"time": "Time of", "track": "Measured", "peakmem": "Peak memory of"}
 
 
 @dataclass(frozen=True)
@@ -94,49 +90,22 @@ def error_figures(rows: pd.DataFrame, cost: str) -> list[Figure]:
     return sorted(figures, key=lambda figure: -max(len(each["x"]) for each in figure.series))
 
 
-def _title(benchmark: str) -> str:
-    task, *_, name = benchmark.split(".")
-    kind, _, what = name.partition("_")
-    return f"{_KINDS.get(kind, kind)} {what.replace('_', ' ')} ({task})"
-
-
 def history_figures(history: pd.DataFrame) -> list[Figure]:
-    """Only each benchmark's latest version is drawn, as older ones timed something else."""
-    history = history[history["status"] == "ok"]
-    history = history[
-        history["version"] == history.groupby("benchmark")["version"].transform("last")
-    ]
-    history = history.assign(
-        activation=history.get("activation", ""),
-        benchmark=history["benchmark"].map(_title),
-        commit=history["date"].dt.strftime("%Y-%m-%d ") + history["commit"].str[:7],
-    ).fillna({"activation": ""})
-    keys = ["benchmark", *(name for name in history if name not in {*_IN_FIGURE, "benchmark"})]
-    figures = []
-    for key, group in history.groupby(keys, dropna=False):
-        series = [_history_series(str(name), own) for name, own in group.groupby("activation")]
+    """A view for each benchmark and machine: its ratios if it has any, and those views first."""
+    rows, figures = labelled(history), []
+    rows["commit"] = rows["date"].dt.strftime("%Y-%m-%d ") + rows["commit"].str[:7]
+    for (label, machine), group in rows.groupby(["label", "machine"]):
+        has_ratios = group["ratio"].notna().any()
+        column, unit = (
+            ("ratio", "time ÷ reference") if has_ratios else ("value", group["unit"].iloc[0])
+        )
+        group = group.dropna(subset=column)
+        series = [
+            {"activation": name, "x": own["commit"].tolist(), "y": own[column].tolist()}
+            for name, own in group.groupby("activation")
+        ]
         commits = list(group["commit"].unique())
         across = _axis("date and commit", "category", categoryarray=commits, autotickangles=[0, 90])
-        label = ", ".join(str(part) for part in key if pd.notna(part))
-        figures.append(Figure(label, series, across, _axis(str(group["unit"].iloc[0]))))
-    # The menu has times first, and within a kind the benchmarks with the most commits.
-    return sorted(
-        figures,
-        key=lambda figure: (
-            [not figure.label.startswith(word) for word in _KINDS.values()],
-            -len(figure.xaxis["categoryarray"]),
-        ),
-    )
-
-
-def _history_series(activation: str, rows: pd.DataFrame) -> dict[str, Any]:
-    """asv gives a single measurement an infinite interval or none, and that gets no bar."""
-    has_bar = rows["high"] - rows["low"] < np.inf
-    bars = _bars(rows["value"].where(has_bar), rows["low"], rows["high"])
-    return {
-        "activation": activation,
-        "x": rows["commit"].tolist(),
-        "y": rows["value"].tolist(),
-        "error_y": {**bars, "thickness": 1, "width": 3},
-        "hollow": (~has_bar).tolist(),
-    }
+        figure = Figure(f"{label}, on {machine}", series, across, _axis(str(unit)))
+        figures.append(((not has_ratios, -len(group)), figure))
+    return [figure for _, figure in sorted(figures, key=lambda each: each[0])]

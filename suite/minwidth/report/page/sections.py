@@ -12,6 +12,7 @@ from minwidth.report.page.grids import Grid, columns_of, heat_grid
 from minwidth.report.page.scores import Score, board_columns
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
+from minwidth.report.tables.history import what_changed
 from minwidth.report.tables.phrases import CAVEAT, LEADS, meaning
 from minwidth.report.tables.scores import measured, scale_of, tally
 from minwidth.report.tables.summary import has_fixed_depth, is_sweep, problems
@@ -48,9 +49,8 @@ _THRESHOLD = (
     "one may be lower."
 )
 _HISTORY = (
-    "From asv, for each benchmark and machine. A bar is asv's 99% interval over the repeats of one "
-    "run, so a step within the bars may be noise. A machine also drifts between runs, which no bar "
-    "shows. A hollow marker was measured once, and its noise is unknown."
+    "Each time is from asv, as a multiple of a fixed reference workload that ran in turns with it. "
+    "A view in seconds has no such ratios, and shows the machine's load as much as the code."
 )
 
 
@@ -84,7 +84,8 @@ def sections_of(
     if not is_scored.all():
         yield from _methods(table[~is_scored])
     if history is not None:
-        yield Section("history", "Speed over time", [_HISTORY], charts.history_figures(history))
+        lines = [what_changed(history), _HISTORY]
+        yield Section("history", "Speed over time", lines, charts.history_figures(history))
     # A score's problem has no tolerance to miss. It is listed only if it gave no finite error.
     reasons = problems(table[~is_scored | ~(table["error"] < math.inf)])
     if len(reasons):

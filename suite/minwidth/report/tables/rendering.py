@@ -9,6 +9,7 @@ from minwidth.report.tables.boards import render_board
 from minwidth.report.tables.comparison import KIND_BOUND, Comparison
 from minwidth.report.tables.costs import is_costs, render_costs
 from minwidth.report.tables.formats import as_text, gain, number
+from minwidth.report.tables.history import is_history, what_changed
 from minwidth.report.tables.studies import ESSENTIAL, render_study
 
 _SHORT: dict[object, str] = {"tolerance": "tol"}
@@ -30,7 +31,8 @@ def render(
     LaTeX has the best and its ties in bold.
 
     Args:
-        table: Rows of results, or the table of `mw.score`, `mw.study` or `mw.cost`.
+        table: Rows of results, or the table of `mw.score`, `mw.study` or `mw.cost`. That of
+            `mw.load_history` gives one sentence on what changed.
         metric: Any numeric column. The default is the method's own.
         baseline: The activation to divide by, or whose digits to subtract.
         format: "terminal", "csv", "markdown" or "latex".
@@ -52,6 +54,8 @@ def render(
             return render_board(table, format)
         if is_costs(table):
             return render_costs(table, format)
+    if is_history(table):
+        return what_changed(table)
     comparison = Comparison(table, metric, baseline)
     if ranking:
         grid = comparison.ranking if format == "csv" else ranking_grid(comparison)

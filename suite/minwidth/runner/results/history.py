@@ -4,6 +4,7 @@ import ast
 import itertools
 import json
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,7 +19,7 @@ from minwidth.plugins.columns import Row
 _ASV_FORMAT = 2
 #: The table has a column for each of the benchmarks' parameters between these two groups.
 _LEADING = ["commit", "date", "machine", "benchmark"]
-_TRAILING = ["value", "unit", "low", "high", "status", "version"]
+_TRAILING = ["ratio", "value", "unit", "low", "high", "status", "version"]
 
 
 def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
@@ -28,10 +29,11 @@ def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
         folder: asv's results folder.
 
     Returns:
-        A row for each commit, benchmark and combination of parameters, oldest first. `low` and
-        `high` are asv's 99% interval, which is infinite for a time that was measured once. `status`
-        is `ok`, `skipped` or `failed`. Values with different `version`s come from different
-        benchmark code.
+        A row for each commit, benchmark and combination of parameters, oldest first. `ratio` is a
+        time as a multiple of a fixed reference workload, which shows the code and not the machine.
+        `value` is what was measured, in its `unit`, with asv's 99% interval from `low` to `high`.
+        `status` is `ok`, `skipped` or `failed`. Rows with different `version`s come from different
+        benchmark code. `mw.render` of the table says what changed, and at which commit.
 
     Example:
         >>> "seconds" in set(mw.load_history("results/asv")["unit"])
@@ -45,14 +47,29 @@ def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
     rows: list[Row] = []
     for path in sorted(set(folder.glob("*/*.json")) - set(folder.glob("*/machine.json"))):
         try:
-            rows += list(_rows(json.loads(path.read_bytes()), benchmarks))
+            rows += _with_ratios(list(_rows(json.loads(path.read_bytes()), benchmarks)), benchmarks)
         except (OSError, ValueError, KeyError, TypeError) as error:
             warnings.warn(f"{path} was left out ({describe(error)})", MinwidthWarning, stacklevel=2)
     names = dict.fromkeys(key for row in rows for key in row if key not in _LEADING + _TRAILING)
     table = pd.DataFrame(rows, columns=[*_LEADING, *names, *_TRAILING])
     table["date"] = pd.to_datetime(table["date"], unit="ms", utc=True)
-    table = table.astype(dict.fromkeys(["value", "low", "high"], float))
+    table = table.astype(dict.fromkeys(["ratio", "value", "low", "high"], float))
     return table.sort_values("date", kind="stable", ignore_index=True)
+
+
+def _with_ratios(rows: list[Row], benchmarks: dict[str, Any]) -> list[Row]:
+    """Each `track_NAME_ratio` goes into the row of `time_NAME`, or else of `track_NAME`."""
+    merged: dict[str, Row] = {}
+    for row in sorted(rows, key=lambda row: row["benchmark"].endswith("_ratio")):
+        ratio = {}
+        if found := re.fullmatch(r"(.*)\.track_(\w+)_ratio", row["benchmark"]):
+            timed = f"{found[1]}.time_{found[2]}"
+            name = timed if timed in benchmarks else row["benchmark"].removesuffix("_ratio")
+            ratio = {"ratio": row["value"]} | ({"status": "ok"} if row["status"] == "ok" else {})
+            row |= {"benchmark": name, "value": None, "unit": benchmarks.get(name, {}).get("unit")}
+        case = repr([value for key, value in row.items() if key not in _TRAILING])
+        merged.setdefault(case, row).update(ratio)
+    return list(merged.values())
 
 
 def _rows(file: dict[str, Any], benchmarks: dict[str, Any]) -> Iterator[Row]:

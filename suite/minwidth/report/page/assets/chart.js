@@ -11,11 +11,6 @@ function styled({ activation, hollow, ...trace }, k, listed) {
   const key = made("li", { textContent: activation });
   key.prepend(made("span", { textContent: `${glyph} `, style: `color: ${color}` }));
   const look = { mode: "lines+markers", marker, line: { color, width: 1.5 }, hoverlabel: { namelength: -1 } };
-  if (trace.error_y) {
-    // Plotly reads a length of null as 0, and would still draw the bar's caps.
-    const [array, arrayminus] = [trace.error_y.array, trace.error_y.arrayminus].map((all) => all.map((length) => length ?? NaN));
-    look.error_y = { ...trace.error_y, color, array, arrayminus };
-  }
   return { key, trace: { ...trace, ...look, name: escaped(activation) } };
 }
 
