@@ -6,17 +6,19 @@ Three things move a time there, and each has its remedy:
 - The core's speed drifts. So the reference runs between the calls and every few milliseconds within
   them, and a call is divided by what the reference took meanwhile.
 - The core's other thread is busy, which slows one kind of code by 25% and another by 120%. No ratio
-  cancels that. So a call counts only if the reference ran near its best speed on this machine.
+  cancels that. So the work is paused until the reference runs near its best speed on this machine.
 """
 
+import gc
+import itertools
 import json
-import math
+import os
 import platform
 import random
 import signal
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,15 +27,16 @@ from .roster import SCRATCH
 
 #: The reference runs this often within a call.
 _EVERY_S = 0.01
-#: A call is quiet if the reference took at most this many times its best meanwhile.
+#: The core is quiet if the reference takes at most this many times its best.
 _QUIET = 1.15
-#: The measure ends with three quiet calls that took the first time in all, or any that took the
-#: second.
-_ENOUGH_S, _PLENTY_S = 0.3, 1.5
-#: After this long it makes do with the quietest calls that it has.
-_PATIENCE_S = 30.0
+#: The measure ends once this many calls have taken the first time in all, or any number the second.
+_CALLS, _ENOUGH_S, _PLENTY_S = 4, 0.4, 2.0
+#: If no core is quiet for this long, the benchmark fails, and gives no misleading ratio.
+_PATIENCE_S = 180.0
 #: On a new machine, the reference runs alone for this long to find its best.
-_FIRST_LOOK_S = 10.0
+_FIRST_LOOK_S = 20.0
+#: Each core has neighbours of its own. Only Linux lets a process move to another.
+_CORES = sorted(os.sched_getaffinity(0)) if platform.system() == "Linux" else [None]
 _BEST = SCRATCH / "reference.json"
 
 _WEIGHT = torch.tensor([[1, 0.1], [0, 1]], dtype=torch.float64)
@@ -56,32 +59,35 @@ def reference() -> float:
     return min(times)
 
 
-class _Call(NamedTuple):
-    """The seconds of a call, and each time that the reference took around and within it."""
+def _once_quiet(limit: float) -> float:
+    """Wait until the reference takes at most `limit`, and return its time."""
+    if (seconds := reference()) <= limit:
+        return seconds
+    end = time.monotonic() + _PATIENCE_S
+    for core in itertools.cycle(_CORES):
+        if core is not None:
+            os.sched_setaffinity(0, [core])
+        time.sleep(_EVERY_S)
+        # A neighbour that rests for a moment is not gone, so one quiet pass is not enough.
+        if all(reference() <= limit for _ in range(5)):
+            return reference()
+        if time.monotonic() > end:
+            break
+    raise TimeoutError(f"no core was quiet for {_PATIENCE_S:g} s; on new hardware, delete {_BEST}")
 
-    seconds: float
-    references: list[float]
 
-    @property
-    def ratio(self) -> float:
-        return self.seconds / float(np.median(self.references))
-
-    @property
-    def load(self) -> float:
-        return float(np.quantile(self.references, 0.8))
-
-
-def _alternated(work: Callable[[], object]) -> _Call:
-    references, interruptions = [reference()], []
+def _alternated(work: Callable[[], object], limit: float) -> tuple[float, list[float]]:
+    """The seconds of one call, and each time that the reference took before and within it."""
+    references, interruptions = [_once_quiet(limit)], []
 
     def interrupt(*_: object) -> None:
         start = time.process_time()
-        references.append(reference())
+        references.append(_once_quiet(limit))
         interruptions.append(time.process_time() - start)
         signal.setitimer(signal.ITIMER_REAL, _EVERY_S)
 
     # Where arrays happen to lie changes a time by a tenth, so each call finds other room for them.
-    ballast = [np.empty(random.randrange(2**13)) for _ in range(16)][::2]
+    _ballast = [np.empty(random.randrange(2**13)) for _ in range(16)][::2]
     signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, _EVERY_S)
     start = time.process_time()
@@ -89,9 +95,7 @@ def _alternated(work: Callable[[], object]) -> _Call:
         work()
     finally:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
-    seconds = time.process_time() - start - sum(interruptions)
-    del ballast
-    return _Call(seconds, [*references, reference()])
+    return time.process_time() - start - sum(interruptions), references
 
 
 def _best_reference(seen: list[float]) -> float:
@@ -102,25 +106,26 @@ def _best_reference(seen: list[float]) -> float:
         end = time.monotonic() + _FIRST_LOOK_S
         while time.monotonic() < end:
             seen.append(reference())
-    best = min(known.get(machine, math.inf), float(np.quantile(seen, 0.05)) if seen else math.inf)
-    _BEST.write_text(json.dumps({**known, machine: best}))
-    return best
+        known[machine] = np.quantile(seen, 0.01)
+    elif seen:
+        known[machine] = min(known[machine], np.quantile(seen, 0.25))
+    _BEST.write_text(json.dumps(known))
+    return float(known[machine])
 
 
 def steady_ratio(work: Callable[[], object]) -> float:
-    """How many references a call of `work` takes: the lower quartile over the quiet calls."""
+    """How many references a call of `work` takes. Noise only adds, so the quickest calls count."""
     torch.set_num_threads(1)
-    limit, end = _QUIET * _best_reference([]), time.monotonic() + _PATIENCE_S
-    calls, quiet, seconds = [], [], 0.0
-    while seconds < (_PLENTY_S if len(quiet) < 3 else _ENOUGH_S) and time.monotonic() < end:
-        calls.append(call := _alternated(work))
-        if call.load <= limit:
-            quiet.append(call)
-            seconds += call.seconds
-    _best_reference([each for call in calls for each in call.references])
-    if not quiet:
-        quiet = sorted(calls, key=lambda call: call.load)[: math.ceil(len(calls) / 10)]
-    return float(np.quantile([call.ratio for call in quiet], 0.25))
+    gc.freeze()  # otherwise some calls would pay for a search of all torch for garbage
+    limit, ratios, seen, total = _QUIET * _best_reference([]), [], [], 0.0
+    while total < (_PLENTY_S if len(ratios) < _CALLS else _ENOUGH_S):
+        seconds, references = _alternated(work, limit)
+        ratios.append(seconds / np.median(references))
+        seen += references
+        total += seconds
+    if _best_reference(seen) * _QUIET**2 < limit:  # what passed for quiet until now was not
+        return steady_ratio(work)
+    return float(np.quantile(ratios, 0.1))
 
 
 def ratio_of(timed: Callable[..., None]) -> Callable[..., float]:
@@ -129,5 +134,5 @@ def ratio_of(timed: Callable[..., None]) -> Callable[..., float]:
     def track(benchmark: Any, *parameters: Any) -> float:
         return steady_ratio(lambda: timed(benchmark, *parameters))
 
-    track.unit = "references"  # type: ignore[attr-defined]
+    vars(track).update(unit="references", timeout=3600)
     return track

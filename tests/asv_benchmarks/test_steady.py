@@ -1,7 +1,7 @@
-"""The steady measure, on a simulated clock."""
+"""The steady measure, on a simulated machine."""
 
 import importlib
-import itertools
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -9,30 +9,38 @@ import pytest
 from support import ROOT
 
 
-@pytest.mark.parametrize("quiet_calls", [40, 0])
-def test_a_ratio_is_that_of_the_quiet_calls(monkeypatch, tmp_path, quiet_calls):
-    """A busy core slows the reference by 1.6 and the work by 1.2, which no ratio would cancel."""
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """In the busy part of each second, the reference takes 1.6 times as long and the work 1.2."""
     monkeypatch.syspath_prepend(ROOT / "suite")
     steady = importlib.import_module("benchmarks.steady")
-    machine = SimpleNamespace(now=0.0, busy=False)
-    loads = itertools.cycle([True] * 60 + [False] * quiet_calls)
+    machine = SimpleNamespace(wall=0.0, processor=0.0, busy=0.8, ratio=steady.steady_ratio)
 
     def spend(seconds, slowed):
-        seconds *= slowed if machine.busy else 1
-        machine.now += seconds
+        seconds *= slowed if machine.wall % 1 < machine.busy else 1
+        machine.wall += seconds
+        machine.processor += seconds
         return seconds
 
-    def work():
-        machine.busy = next(loads)
-        spend(0.05, 1.2)
+    def sleep(seconds):
+        machine.wall += seconds
 
-    clock = SimpleNamespace(process_time=lambda: machine.now, monotonic=lambda: machine.now)
-    monkeypatch.setattr(steady, "time", clock)
+    machine.work = lambda: spend(0.05, 1.2)
+    clock = {"process_time": lambda: machine.processor, "monotonic": lambda: machine.wall}
+    monkeypatch.setattr(steady, "time", SimpleNamespace(**clock, sleep=sleep))
     monkeypatch.setattr(steady, "reference", lambda: spend(0.001, 1.6))
     monkeypatch.setattr(steady, "_BEST", tmp_path / "best.json")
-    monkeypatch.setattr(steady, "_EVERY_S", 0)
-    ratio = steady.steady_ratio(work)
-    if quiet_calls:
-        assert ratio == pytest.approx(50)
-    else:  # it gives up waiting, and takes what it has
-        assert ratio == pytest.approx(50 * 1.2 / 1.6)
+    monkeypatch.setattr(steady, "_CORES", [None])
+    monkeypatch.setattr(steady.signal, "setitimer", lambda *_: None)
+    return machine
+
+
+def test_a_ratio_is_that_of_a_quiet_core(machine):
+    assert machine.ratio(machine.work) == pytest.approx(50)
+
+
+def test_a_core_that_is_never_quiet_again_gives_no_ratio(machine):
+    machine.ratio(machine.work)
+    machine.busy = math.inf
+    with pytest.raises(TimeoutError, match="no core was quiet"):
+        machine.ratio(machine.work)
