@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -c constraints.txt
 FIRST := relu leaky_relu elu gelu mish tanh
+FIRST_SCORE := $(BIN)/minwidth score sin --setting classify --setting residual --problems 5
 WORKERS ?= 2
 # glibc keeps freed memory and asks for large pages, so that arrays cost fewer page faults.
 KEEP_MEMORY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824
@@ -10,7 +11,7 @@ WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN
 
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
-TABLES := sturdiness noise features field fit_peers speed trainers classifiers overhead costs tables conversions
+TABLES := sturdiness noise features field peers fit_peers speed trainers classifiers overhead costs tables conversions
 CHECKS := grids recipes rescalings copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
@@ -25,20 +26,23 @@ MACHINE ?= $(shell $(BIN)/python -c 'import cpuinfo, re; c = cpuinfo.get_cpu_inf
 ASV := OMP_NUM_THREADS=1 $(BIN)/asv
 FORKING := --launch-method forkserver
 
-.PHONY: run first-scores first-networks test lint history bench results $(PARTS)
+.PHONY: run first-networks first-score test lint history bench results $(PARTS)
 
-# The two commands take a core each, so that they compile their kernels at the same time. The
-# networks' table waits in a file until the scores are printed.
+# The score takes the second core, and its table waits in a file until the others are printed.
 run: $(VENV)/.run
-	@$(MAKE) --no-print-directory -j 2 first-scores first-networks
-	@cat $(VENV)/networks.txt
-
-first-scores:
-	$(BIN)/minwidth score sin --setting all --problems 8
+	@$(MAKE) --no-print-directory -j 2 first-networks first-score
+	@cat $(VENV)/score.txt
 
 first-networks:
-	$(BIN)/minwidth run --suite quick $(FIRST:%=--activation %) >$(VENV)/networks.txt 2>&1 \
-		|| { cat $(VENV)/networks.txt; exit 1; }
+	@printf '\n1. Build minimum-width networks\n\n'
+	$(BIN)/minwidth run --suite quick $(FIRST:%=--activation %)
+	@printf '\n2. Convert a trained ReLU model\n\n'
+	$(BIN)/python scripts/first_conversion.py $(FIRST)
+	@printf '\n3. Compare it in training\n\n%s\n' '$(FIRST_SCORE)'
+
+first-score:
+	@OMP_NUM_THREADS=1 $(FIRST_SCORE) >$(VENV)/score.txt 2>$(VENV)/score.log \
+		|| { cat $(VENV)/score.log; exit 1; }
 
 test: $(VENV)/.dev
 	$(KEEP_MEMORY) $(BIN)/pytest -n 2 --dist worksteal

@@ -1,11 +1,12 @@
 """Convert two pretrained ReLU models to every bundled activation.
 
-It writes results/conversions.csv, and resumes if it is stopped. Run: python scripts/conversions.py
+It writes results/conversions.csv, and resumes from .cases. Run: python scripts/conversions.py
 """
 
 import codecs
 import contextlib
 import io
+import shutil
 from importlib import metadata
 from pathlib import Path
 
@@ -14,11 +15,9 @@ import torch
 from PIL import Image
 
 import minwidth as mw
-from minwidth.files import write_atomically
-from minwidth.report.tables.conversions import COLUMNS, conversion_rows
 
 ROOT = Path(__file__).parents[1]
-OUT, UNFINISHED = ROOT / "results/conversions.csv", ROOT / ".cases/conversions.csv"
+OUT, CASES = ROOT / "results/conversions.csv", ROOT / ".cases/conversions"
 TOLERANCE = 0.001
 #: The sample photographs of three packages, whose documentation credits each photographer.
 PHOTOGRAPHS = {
@@ -64,52 +63,22 @@ def sentences(name):
 MODELS = {"microsoft/resnet-50": photographs, "google-t5/t5-small": sentences}
 
 
-def measure():
-    rows = pd.read_csv(UNFINISHED).to_dict("records") if UNFINISHED.exists() else []
-    versions = {f"{each}_version": metadata.version(each) for each in ("torch", "transformers")}
-    for name, load in MODELS.items():
-        finished = {row["activation"] for row in rows if row["model"] == name}
-        if not (left := [each for key, each in mw.activations().items() if key not in finished]):
-            continue
-        model, batches = load(name)
+def converted(name):
+    """One model's table, which is kept until both are done."""
+    file = CASES / f"{name.replace('/', '-')}.pickle"
+    if not file.exists():
+        model, batches = MODELS[name](name)
         with torch.no_grad():
             predictions = sum(model(**each).logits.argmax(-1).numel() for each in batches[1::2])
-        for row in conversion_rows(model, left, batches, TOLERANCE):
-            rows.append({"model": name, **row, "predictions": predictions, **versions})
-            print(name, row, flush=True)
-            write_atomically(UNFINISHED, pd.DataFrame(rows).to_csv(index=False).encode())
-    table = pd.DataFrame(rows, columns=["model", "activation", *COLUMNS, "predictions", *versions])
-    table.to_csv(OUT, index=False, float_format="%.6g")
-    UNFINISHED.unlink()
-
-
-def markdown():
-    """The manual's tables, from the stored rows."""
-    parts = []
-    for name, rows in pd.read_csv(OUT).groupby("model", sort=False):
-        count = rows["predictions"].iloc[0]
-        tried = rows[rows["error"].notna()].sort_values(["depth", "gain"], kind="stable")
-        cells = [
-            {
-                "activation": row.activation + ("" if row.status == "ok" else f" ({row.status})"),
-                "swap: error": f"{row.swap_error:.2g}",
-                "swap: same top": f"{row.swap_same_top * count:.0f}",
-                "error": f"{row.error:.2g}",
-                "same top": f"{row.same_top * count:.0f}",
-                "gain": f"{row.gain:,.0f}",
-                "depth": f"{row.depth:.0f}",
-                "time": f"{row.forward_ratio:.1f}×",
-            }
-            for row in tried.itertuples()
-        ]
-        lines = [cells[0], ["---"] * len(cells[0]), *(cell.values() for cell in cells)]
-        parts.append(f"**{name}**, with {count} held-out predictions:")
-        parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-        for status, others in rows[rows["error"].isna()].groupby("status"):
-            parts.append(f"{status.capitalize()}: {', '.join(others['activation'])}.")
-    return "\n\n".join(parts)
+        table = mw.conversion_table(model, None, batches, TOLERANCE)
+        CASES.mkdir(parents=True, exist_ok=True)
+        table.assign(predictions=predictions).to_pickle(file)
+    return pd.read_pickle(file)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    measure()
+    versions = {f"{each}_version": metadata.version(each) for each in ("torch", "transformers")}
+    table = pd.concat({name: converted(name) for name in MODELS}, names=["model"])
+    table.assign(**versions).to_csv(OUT, float_format="%.6g")
+    shutil.rmtree(CASES)

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 import minwidth as mw
-from minwidth.plugins.catalogue import Catalogue
 
 ROOT = Path(__file__).parents[1]
 OUT, CASES = ROOT / "results/validation", ROOT / ".cases"
 #: Only these promise that a copy ties.
-IN_STANDARD_FORM = [each for each in Catalogue().settings.bundled() if each.standardise]
+IN_STANDARD_FORM = ["narrow", "wide", "signals"]
 
 
 def copy_of(sigma: mw.Activation, name: str, rng: np.random.Generator) -> mw.Activation:
@@ -30,9 +29,9 @@ def pairs() -> pd.DataFrame:
     for name in ("gelu", "sin", "tanh", "relu"):
         copy = copy_of(mw.activations()[name], f"copy of {name}", rng)
         for setting in IN_STANDARD_FORM:
-            board = mw.score(copy, name, setting=setting, out=CASES / "leaderboard" / setting.name)
+            board = mw.score(copy, name, setting=setting, out=CASES / "leaderboard" / setting)
             found = board.loc[copy.name, ["delta", "delta_se", "verdict"]]
-            rows.append({"setting": setting.name, "activation": name, **copy.params, **found})
+            rows.append({"setting": setting, "activation": name, **copy.params, **found})
     return pd.DataFrame(rows)
 
 

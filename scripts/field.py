@@ -16,7 +16,6 @@ import pandas as pd
 from torch import nn
 
 import minwidth as mw
-from minwidth.report.tables.formats import to_csv
 
 OUT = Path(__file__).parents[1] / "results/field.csv"
 
@@ -66,4 +65,4 @@ if __name__ == "__main__":
         {"package": f"{package} {metadata.version(package)}", "name": name, **tried(name, fn)}
         for package, name, fn in candidates()
     )
-    OUT.write_text(to_csv(table.round({"error": 6})), encoding="utf-8")
+    table.round({"error": 6}).to_csv(OUT, index=False)

@@ -5,7 +5,6 @@ Each table stands between `<!-- NAME -->` and `<!-- end -->`. Run: python script
 
 import math
 import re
-import runpy
 from functools import cache
 from pathlib import Path
 
@@ -13,14 +12,11 @@ import pandas as pd
 from matplotlib import pyplot
 
 import minwidth as mw
-from minwidth.plugins.setting import ROUNDING
 from minwidth.report.tables.formats import as_text
 from minwidth.report.tables.phrases import lead_cell
-from minwidth.scoring.intervals import stratified_mean
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md"]
-PAGES += [ROOT / "docs" / f"{name}.md" for name in ("findings", "performance", "converting")]
+PAGES = [ROOT / name for name in ("README.md", "docs/findings.md", "docs/performance.md")]
 SETTINGS = ["classify", "residual", "narrow", "wide", "signals"]
 VERDICTS = ["better", "equivalent", "undecided", "worse", "none"]
 
@@ -44,15 +40,16 @@ def board_of(folder: str) -> pd.DataFrame:
     return mw.scoreboard(rows(f"leaderboard/{folder}"))
 
 
-def headline() -> str:
-    names, table = ["gelu", "swiglu", "silu", "relu", "tanh", "sin"], {}
-    for setting in SETTINGS:
-        own = rows(f"leaderboard/{setting}")
-        board = mw.scoreboard(own[own["activation"].isin(names)])
-        decimals = int(board["decimals"].iloc[0])
-        table[setting] = board.apply(lead_cell, axis=1)
-        table[setting]["gelu"] = f"{board['digits']['gelu']:.{decimals}f} digits"
-    return markdown(pd.DataFrame(table).loc[names])
+def history() -> str:
+    return mw.render(mw.load_history(ROOT / "results/asv").query("machine != 'local'"))
+
+
+def winners() -> str:
+    table = stored("study/study")
+    table["cell"] = [f"{lead_cell(row)} {row['verdict']}" for _, row in table.iterrows()]
+    index = ["setting", "activation", "problems"]
+    cells = table.pivot(index=index, columns="baseline", values="cell")
+    return markdown(cells.add_prefix("against ").loc[table["setting"].unique()])
 
 
 def transfer() -> str:
@@ -74,51 +71,20 @@ def census() -> str:
             "functions": len(board),
             "problems": board["problems"].max(),
             **counts.reindex(VERDICTS, fill_value=0),
-            "highest": board["delta"].idxmax(),
-            "its lead": lead_cell(board.iloc[0]),
         }
     return markdown(pd.DataFrame(table).T.rename_axis("setting"))
 
 
-def agreement() -> str:
-    leads = pd.DataFrame({setting: board_of(setting)["delta"] for setting in SETTINGS})
-    return markdown(leads.corr("spearman").map("{:z.2f}".format).rename_axis("ρ"))
-
-
-def typed() -> str:
-    folders = [setting + form for setting in ("wide", "signals") for form in ("", "-as-typed")]
-    table = pd.DataFrame({folder: board_of(folder)["delta"] for folder in folders})
-    return markdown(table.loc[["sin", "softplus", "tanh", "sigmoid"]].map("{:+z.2f}".format))
-
-
-def grids() -> str:
-    table = stored("validation/grids").set_index(["setting", "form", "activation"])
-    top_rate = table.pop("at the top rate")
-    moves = table.sub(table["as set"], axis=0).abs().max(axis=1)
-    by_grid = ["setting", "form"]
-    found = {
-        "moved by over 0.05": (moves > 0.05).groupby(by_grid, sort=False).sum(),
-        "largest move": moves.groupby(by_grid, sort=False).max().map("{:.2f}".format),
-        "at the top rate": top_rate.groupby(by_grid, sort=False).mean().map("{:.0%}".format),
-    }
-    return markdown(pd.DataFrame(found))
-
-
 def simulation() -> str:
+    names = {
+        "covered, %": "covered",
+        "if 1.5% fail": "if 1.5% of runs fail",
+        "if 3% fail": "if 3% do",
+        "best of 20 equals better, %": "best of 20 equals is better",
+        "lead of 0.1 found, %": "lead of 0.1 found",
+    }
     table = stored("validation/simulation").set_index("setting")
-    return markdown(table.drop(columns=["deviation", "skew"]).round(1))
-
-
-def rescalings() -> str:
-    table, found = stored("validation/rescalings"), {}
-    for setting, own in table.groupby("setting"):
-        best = own.loc[own["delta"].idxmax()]
-        found[setting] = {
-            **own["verdict"].value_counts().reindex(VERDICTS, fill_value=0),
-            "highest": f"a = {best['a']:g}, b = {best['b']:g}",
-            "its lead": lead_cell({**best, "decimals": 3}),
-        }
-    return markdown(pd.DataFrame(found).T.rename_axis("setting"))
+    return markdown(table[list(names)].round(1).rename(columns=names))
 
 
 def language_model() -> str:
@@ -127,24 +93,18 @@ def language_model() -> str:
         board = mw.scoreboard(own[["activation", "seed", "loss"]]).assign(decimals=3)
         cells = board.apply(lead_cell, axis=1) + " " + board["verdict"]
         cells["gelu"] = f"{board['loss']['gelu']:.3f} nats"
-        rates = own.groupby("activation")["rate"].first().map("{:g}".format)
-        table |= {f"lead after {steps:,} steps": cells, f"rate for {steps:,}": rates}
+        table[f"after {steps:,} steps"] = cells
     order = next(iter(table.values())).index
-    in_residual = board_of("residual")["delta"].drop("gelu").map("{:+.3f}".format)
-    table = {"lead in residual": in_residual, **table}
     return markdown(pd.DataFrame(table).loc[order].rename_axis("activation"))
 
 
-def classifiers() -> str:
-    return markdown(stored("classifiers").set_index("trainer"))
-
-
-def overhead() -> str:
-    return markdown(stored("overhead").set_index("what"))
-
-
 def conversions() -> str:
-    return runpy.run_path(str(ROOT / "scripts/conversions.py"))["markdown"]()
+    table, cells = stored("conversions").set_index("activation"), {}
+    for model, own in table.groupby("model", sort=False):
+        name = model.partition("/")[2]
+        cells[f"{name}: error of a plain swap"] = own["swap_error"].map("{:.2g}".format)
+        cells[f"{name}: gain, depth"] = own.apply("{0.gain:,.0f}, {0.depth:.0f}".format, axis=1)
+    return markdown(pd.DataFrame(cells).loc[["gelu", "silu", "elu", "relu6", "leaky_relu", "abs"]])
 
 
 def fitted() -> str:
@@ -168,67 +128,33 @@ def fitted() -> str:
     return markdown(pd.DataFrame(table))
 
 
-def sturdiness() -> str:
-    table = stored("sturdiness").groupby("activation", sort=False).mean(numeric_only=True)
-    return markdown(table.map("{:.2f}".format))
-
-
-def noise() -> str:
-    table = stored("noise").pivot(index="network", columns="noise", values="error")
-    return markdown(table[[0, 1e-9, 1e-7, 1e-5, 1e-3]])
-
-
-def excerpt() -> str:
-    franke = rows("full").query("target == 'franke' and tolerance == 0.01 and dtype == 'float64'")
-    shown = franke.set_index("activation").loc[["relu", "leaky_relu", "gelu", "tanh"]]
-    return markdown(shown[["status", "width", "depth", "emulation_gain", "error"]])
-
-
 def peers() -> str:
     own = stored("fit_peers")
-    digits = own.pivot(index="problem", columns="optimiser", values="digits")
-    leads = {"minwidth": ""}
-    for name in digits.columns.drop("minwidth"):
-        gap = stratified_mean((digits["minwidth"] - digits[name]).to_numpy())
-        leads[name] = f"{gap.value:+.2f} ± {gap.half_width() + ROUNDING:.2f}"
+    runs = own.rename(columns={"optimiser": "activation", "problem": "seed", "digits": "loss"})
+    board = mw.scoreboard(runs[["activation", "seed", "loss"]], "minwidth", better="higher")
     totals = own.groupby("optimiser")[["steps", "seconds"]].sum()
     table = {
         "steps a second": (totals["steps"] / totals["seconds"]).round(),
-        "digits": digits.mean().map("{:.2f}".format),
-        "our lead": leads,
+        "digits": board["loss"].map("{:.2f}".format),
+        "its lead": board.assign(decimals=2).drop("minwidth").apply(lead_cell, axis=1),
     }
     return markdown(pd.DataFrame(table).rename_axis("optimiser"))
 
 
-def speed() -> str:
-    return markdown(stored("speed").set_index("what"))
+def engines() -> str:
+    return markdown(stored("peers").set_index("figure"))
 
 
 def trainers() -> str:
-    table = stored("trainers").set_index(["trainer", "models"])
-    table["share of peak"] = table["share of peak"].map("{:.0%}".format)
-    return markdown(table[["steps a second", "share of peak", "error"]])
-
-
-def tables() -> str:
-    names = {"minwidth": "minwidth", "gp": "Gaussian process", "mlp": "MLPRegressor"}
-    names |= {"expected": "promised", "minwidth_s": "seconds"}
-    table = stored("tables").set_index(["table", "rows", "inputs"])
-    return markdown(table[list(names)].rename(columns=names))
-
-
-def costs() -> str:
-    table = stored("costs").query("dtype == 'float32'").set_index("activation")
-    shown = table.loc[["relu", "gelu", "silu", "mish", "tanh", "sin", "xielu", "swiglu"]]
-    return markdown(shown[["forward_ns", "backward_ns", "saved_bytes", "time_ratio"]].round(2))
+    table = stored("trainers").groupby("trainer", sort=False)[["steps a second"]].max()
+    return markdown(table)
 
 
 TABLES = {
     table.__name__: table
     for table in (
-        *(headline, transfer, census, agreement, typed, grids, simulation, fitted),
-        *(tables, costs, sturdiness, noise, excerpt, peers, speed, trainers),
-        *(rescalings, language_model, classifiers, overhead, conversions),
+        *(fitted, conversions, transfer, winners, language_model, census, simulation),
+        *(history, engines, trainers, peers),
     )
 }
 

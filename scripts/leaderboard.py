@@ -15,15 +15,15 @@ import pandas as pd
 from compact import write_compact
 
 import minwidth as mw
-from minwidth.plugins.catalogue import Catalogue
-from minwidth.plugins.setting import DEFAULT_SETTING
-from minwidth.scoring.contestants import arena_of
-from minwidth.scoring.standings import STANDINGS
+from minwidth_activations.gates import minwidth_activations as gates
+from minwidth_activations.settings import minwidth_settings
 
 ROOT = Path(__file__).parents[1]
 OUT, CASES = ROOT / "results/leaderboard", ROOT / ".cases/leaderboard"
+#: Where a score in this setting finds the published digits, to say how many are ahead of it.
+STANDINGS, DEFAULT_SETTING = ROOT / "suite/minwidth/scoring/standings.json", "narrow"
 #: The problems of every function, where they are not the setting's own number. These keep
-#: each leaderboard under 45 minutes on two cores.
+#: each leaderboard under an hour on two cores.
 PROBLEMS = {"residual": 15, "wide": 50, "signals": 24}
 #: A score has a standing only if it agrees with the published one in these.
 _SHARED = ["method", "problems_digest", "problems", "depth", "width", "budget", "standardise"]
@@ -31,12 +31,11 @@ _SHARED = ["method", "problems_digest", "problems", "depth", "width", "budget", 
 
 def published(name: str, setting: mw.Setting, activations: list[str], **options) -> pd.DataFrame:
     """The score's table, from the rows that it writes to one more decimal than a table prints."""
-    count, catalogue = PROBLEMS.get(setting.name, setting.problems), Catalogue()
+    count = PROBLEMS.get(setting.name, setting.problems)
     mw.score(activations, setting=setting, problems=count, out=CASES / name, **options)
-    jobs = arena_of(catalogue, setting).jobs(catalogue.activations.find("gelu"), count)
-    problems = [row["target"] for job in jobs for row in job.rows]
-    rows = mw.load_results(CASES / name)  # other scripts share this folder, and add rows to it
-    rows = rows[rows["activation"].isin(activations) & rows["target"].isin(problems)]
+    # Other scripts share this folder, and add activations and problems to it.
+    rows = mw.load_results(CASES / name).query("activation in @activations")
+    rows = rows[rows.groupby("target")["activation"].transform("nunique") == len(activations)]
     path = OUT / name / "results.parquet"
     return mw.scoreboard(write_compact(rows, path, setting.decimals + 1, setting.scale.beside))
 
@@ -55,12 +54,11 @@ def write_standings(board: pd.DataFrame, functions: pd.Series) -> None:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*shifted copy")
     name, workers = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else None
-    catalogue = Catalogue()
-    setting = catalogue.settings.find(name)
-    bundled = [each.name for each in catalogue.activations.bundled()]
+    (setting,) = (each for each in minwidth_settings() if each.name == name)
+    bundled = [each for each in mw.activations() if not each.startswith("ta.")]
     functions = pd.read_csv(OUT / "functions.csv", index_col=0)["function"]
-    gates = catalogue.gates.bundled() if arena_of(catalogue, setting).takes_gates else []
-    everyone = list(dict.fromkeys([*bundled, *(each.name for each in gates), *functions]))
+    gated = [] if name == "narrow" else [each.name for each in gates()]
+    everyone = list(dict.fromkeys([*bundled, *gated, *functions]))
     publish = partial(published, workers=workers, progress=True)
     board = publish(name, setting, everyone)
     if name == DEFAULT_SETTING:

@@ -1,11 +1,13 @@
-"""The fused engine against `to_sequential()` and JAX, and against the core's multiply-add peak.
+"""The fused engine against `to_sequential()` and JAX.
 
-Needs the extra `jax`, Linux and two cores. Run it on a quiet machine: python scripts/peers.py
+Needs the extra `jax`, Linux and two cores. It writes results/peers.csv.
+Run it on a quiet machine: python scripts/peers.py
 """
 
 import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
@@ -14,16 +16,11 @@ CORES = sorted(os.sched_getaffinity(0))
 os.sched_setaffinity(0, CORES[:1])  # JAX sizes its thread pool by this
 
 import jax  # noqa: E402
-import numba  # noqa: E402
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 import torch  # noqa: E402
-from llvmlite import ir  # noqa: E402
-from numba.core import cgutils  # noqa: E402
-from numba.extending import intrinsic  # noqa: E402
 
 import minwidth as mw  # noqa: E402
-from minwidth.network.engines import kernel  # noqa: E402
 
 BATCH, LARGE_BATCH, ROUNDS = 4096, 2**17, 6
 JAX_FUNCTIONS = {
@@ -71,36 +68,7 @@ def jax_scans(net: mw.Network, x: torch.Tensor) -> dict[str, Callable[[], Any]]:
     return {name: compiled(*step) for name, step in steps.items()}
 
 
-def peak_rate() -> float:
-    """Multiply-adds a second in float64, from a loop of twelve independent vector registers."""
-    count, groups, rounds = kernel.lanes(2, "float64"), 3, 10**7
-
-    @intrinsic
-    def spin(_: Any, numbers: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, arguments: list[Any]) -> None:
-            data = context.make_array(numbers)(context, builder, arguments[0]).data
-            vectors = kernel.Vectors(builder, ir.DoubleType(), count)
-            factor = vectors.broadcast(data, 0)
-            homes = [vectors.at(data, cgutils.intp_t(k * count)) for k in range(groups)]
-            state = [cgutils.alloca_once_value(builder, builder.load(h, align=1)) for h in homes]
-            with cgutils.for_range(builder, cgutils.intp_t(rounds)):
-                for slot in state:
-                    builder.store(vectors.multiply_add(builder.load(slot), factor, factor), slot)
-            for home, slot in zip(homes, state, strict=True):
-                builder.store(builder.load(slot), home, align=1)
-
-        return numba.void(numbers), emit
-
-    loop = numba.njit(lambda numbers: spin(numbers))
-    return (
-        count
-        * groups
-        * rounds
-        / best_times(loop=lambda: loop(np.full(count * groups, 0.5)))["loop"]
-    )
-
-
-def measure(name: str, peak: float) -> dict[str, float]:
+def measure(name: str) -> dict[str, float]:
     net = mw.construct("franke", name, 1e-2)
     large = torch.rand(LARGE_BATCH, 2, generator=torch.Generator().manual_seed(0)).double()
     x, plain = large[:BATCH].clone(), net.to_sequential()
@@ -109,6 +77,7 @@ def measure(name: str, peak: float) -> dict[str, float]:
         fused=lambda: net(x, "fused"),
         torch=lambda: net(x, "torch"),
         plain=lambda: plain(x),
+        construct=lambda: mw.construct("franke", name, 1e-2),
         **scans,
     )
     ns = {key: seconds * 1e9 / BATCH / net.depth for key, seconds in times.items()}
@@ -122,19 +91,18 @@ def measure(name: str, peak: float) -> dict[str, float]:
     scaling = best_times(two=lambda: on(2), one=lambda: on(1))
     os.sched_setaffinity(0, CORES[:1])
     return {
-        "Sequential, ns": ns["plain"],
-        "torch engine, ns": ns["torch"],
-        "JAX, ns": best_scan,
-        "fused, ns": ns["fused"],
-        "against Sequential": ns["plain"] / ns["fused"],
-        "against JAX": best_scan / ns["fused"],
-        "two threads": scaling["one"] / scaling["two"],
-        "share of peak": net.width**2 / (ns["fused"] * 1e-9) / peak,
+        "nn.Sequential": ns["plain"],
+        "torch engine": ns["torch"],
+        "JAX": best_scan,
+        "fused engine": ns["fused"],
+        "JAX over fused": best_scan / ns["fused"],
+        "one thread over two": scaling["one"] / scaling["two"],
+        "seconds to construct": times["construct"],
     }
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    rate = peak_rate()
-    print(pd.DataFrame({name: measure(name, rate) for name in JAX_FUNCTIONS}).round(2))
-    print(f"times are per sample and layer; the peak is {rate / 1e9:.1f} multiply-adds a ns")
+    table = pd.DataFrame({name: measure(name) for name in JAX_FUNCTIONS}).rename_axis("figure")
+    table.to_csv(Path(__file__).parents[1] / "results/peers.csv", float_format="%.3g")
+    print(table.round(3))

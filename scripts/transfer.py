@@ -18,8 +18,7 @@ from scipy.special import ndtri
 from torch.nn import functional
 
 import minwidth as mw
-from minwidth.plugins.catalogue import Catalogue
-from minwidth.scoring.contestants import arena_of
+from minwidth_activations.gates import minwidth_activations as gates
 
 #: Mean accuracy in % of 23 runs of SqueezeNet on CIFAR-10, from the README of Diganta Misra's
 #: repository digantamisra98/Mish. Its PReLU learns, and its CELU is ELU, so both are left out.
@@ -90,25 +89,25 @@ def closeness(activation: mw.Activation, gelu: mw.Activation) -> float:
 
 def predictions(workers: int | None) -> pd.DataFrame:
     """Each activation's lead over GELU in each setting that takes it, and its closeness."""
-    catalogue, own = Catalogue(), {each.name: each for each in NOT_BUNDLED}
+    known = mw.activations() | {each.name: each for each in [*gates(), *NOT_BUNDLED]}
     names = CIFAR | T5_LOSS | GPT_BITS
-    named = {name: own.get(name) or catalogue.activations.or_gate(name) for name in names}
+    named = {name: known[name] for name in names}
     table = {}
-    for setting in catalogue.settings.bundled():
-        takes_gates = arena_of(catalogue, setting).takes_gates
-        published = mw.scoreboard(mw.load_results(OUT / setting.name))
+    for setting in ("classify", "residual", "narrow", "wide", "signals"):
+        takes_gates = setting != "narrow"
+        published = mw.scoreboard(mw.load_results(OUT / setting))
         lacking = [each for name, each in named.items() if name not in published.index]
         board = mw.score(
             [each for each in lacking if takes_gates or not each.gate],
             setting=setting,
             problems=published.attrs["problems"],
-            out=CASES / setting.name,
+            out=CASES / setting,
             workers=workers,
             progress=True,
         )
         assert board["delta"].notna().all(), board["reason"]
         assert board.attrs["problems_digest"] == published.attrs["problems_digest"]
-        table[setting.name] = pd.concat([published["delta"], board["delta"].drop("gelu")])
+        table[setting] = pd.concat([published["delta"], board["delta"].drop("gelu")])
     table[CLOSENESS] = {name: closeness(each, named["gelu"]) for name, each in named.items()}
     return pd.DataFrame(table).loc[list(named)].rename_axis("activation")
 

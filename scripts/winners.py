@@ -11,11 +11,10 @@ from pathlib import Path
 from compact import write_compact
 
 import minwidth as mw
-from minwidth.plugins.catalogue import Catalogue
-from minwidth.studies.folder import FILES
 
 ROOT = Path(__file__).parents[1]
 OUT, CASES = ROOT / "results/study", ROOT / ".cases/study"
+SETTINGS = ["classify", "residual", "narrow", "wide", "signals"]
 #: Under this name `minwidth report results` does not take the races for further leaderboards.
 ROWS = "rows.parquet"
 
@@ -28,8 +27,7 @@ def best_of(setting: str, count: int = 5) -> list[str]:
 
 
 if __name__ == "__main__":
-    settings = [each.name for each in Catalogue().settings.bundled()]
-    functions = sorted({name for setting in settings for name in best_of(setting)})
+    functions = sorted({name for setting in SETTINGS for name in best_of(setting)})
     workers = int(sys.argv[1]) if sys.argv[1:] else None
     table = mw.study(functions, ["gelu", "silu"], out=CASES, workers=workers)
     print(mw.render(table))
@@ -39,6 +37,9 @@ if __name__ == "__main__":
     compared = rows["activation"].isin([*table["activation"], *table["baseline"]])
     choosing = rows["problem_seed"] == rows["problem_seed"].min()
     rows["trials"] = rows["trials"].where(compared & choosing)
-    write_compact(rows, OUT / ROWS, decimals=5, further=["standardise", "trials", "rescales"])
-    for name in FILES:
-        shutil.copy(CASES / name, OUT)
+    write_compact(
+        rows, OUT / ROWS, decimals=5, further=["accuracy", "standardise", "trials", "rescales"]
+    )
+    for file in CASES.iterdir():
+        if file.suffix in (".csv", ".md", ".tex", ".txt", ".pdf"):
+            shutil.copy(file, OUT)

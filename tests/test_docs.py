@@ -82,3 +82,15 @@ def test_the_findings_come_from_the_published_tables():
     script = runpy.run_path(str(ROOT / "scripts/findings.py"))
     for page in script["PAGES"]:
         assert script["refreshed"](page) == page.read_text(encoding="utf-8")
+
+
+def test_relu_cannot_solve_poissons_equation_as_it_has_no_second_derivative():
+    plugin = ROOT / "docs/examples/poisson.py"
+    board = mw.score("relu", "tanh", setting="poisson", plugins=plugin, problems=3, budget=150)
+    assert board["digits"]["tanh"] > board["digits"]["relu"] + 1
+
+
+def test_a_studys_recipe_gives_its_lead_again_in_plain_torch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = runpy.run_path(str(ROOT / "docs/examples/recipe.py"))
+    assert abs(found["lead"] - found["row"]["recipe_delta"]) < 0.2 < found["lead"] / 2

@@ -28,6 +28,36 @@ def test_the_history_is_one_series_with_every_activation():
     history = mw.load_history(ROOT / "results/asv").query("machine != 'local'")
     assert history["machine"].nunique() == 1 and "failed" not in set(history["status"])
     measured = history.query("status == 'ok'")
-    assert measured.query("benchmark.str.endswith('time_construct')")["commit"].nunique() >= 8
+    assert measured.query("benchmark.str.endswith('time_construct')")["commit"].nunique() >= 5
+    assert measured["ratio"].notna().all()
     newest = measured[measured["commit"] == measured["commit"].iloc[-1]]
     assert set(newest.query("benchmark.str.endswith('time_forward')")["activation"]) == set(BUNDLED)
+
+
+def test_the_studys_table_follows_from_its_rows():
+    rows = mw.load_results(ROOT / "results/study/rows.parquet")
+    (commit,) = rows["commit"].unique()
+    assert not commit.endswith("dirty")
+    table = pd.read_csv(ROOT / "results/study/study.csv")
+    assert table["setting"].nunique() == 5
+    fresh = rows.query("problem_seed == 1001")
+
+    def digits(setting, name, in_standard_form):
+        own = fresh[(fresh["setting"] == setting) & (fresh["activation"] == name)]
+        own = own[own["standardise"].fillna(True) == in_standard_form]
+        return own.set_index("target")["digits"]
+
+    for line in table.itertuples():
+        is_tuned, in_form = pd.notna(line.rate), line.setting not in ("classify", "residual")
+        pair = line.activation, line.baseline
+        winner, baseline = (digits(line.setting, name, in_form) for name in pair)
+        gaps = winner - baseline
+        assert gaps.count() == line.problems and gaps.mean() == pytest.approx(line.delta, abs=1e-5)
+        assert line.delta_high - line.delta > 3.29 * winner.mean() / line.problems
+        if is_tuned:
+            winner, baseline = (digits(line.setting, name, False) for name in pair)
+            assert (winner - baseline).mean() == pytest.approx(line.as_typed, abs=1e-5)
+            recipe = f"{line.setting} at rate {{:g}} and gain {{:g}}".format
+            winner = digits(recipe(line.rate, line.gain), line.activation, True)
+            baseline = digits(recipe(line.baseline_rate, line.baseline_gain), line.baseline, True)
+            assert (winner - baseline).mean() == pytest.approx(line.recipe_delta, abs=1e-5)

@@ -39,7 +39,7 @@ def _trained(options: Mapping[str, Any]) -> str:
         start += f", taken {options['start_scale']:g} times in the maps before the activation"
     return (
         f"{networks} had {options['depth']} {layers}, and took {options['steps']} Adam steps{loss}"
-        f". They trained in float32 from {start}, on batches of {options['batch_size']} points "
+        f". Training was in float32 from {start}, on batches of {options['batch_size']} points "
         f"with cosine decay. {_grids(options)}"
     )
 
@@ -49,7 +49,7 @@ def _grids(options: Mapping[str, Any]) -> str:
     chosen = "chosen for each problem on separate points."
     if len(options["gains"]) > 1:
         return (
-            f"The learning rate ({rates}) and a gain on the first layer's start ({gains}) were "
+            f"The learning rate ({rates}) and a factor on the first layer's start ({gains}) were "
             f"{chosen}"
         )
     if len(options["learning_rates"]) > 1:
@@ -60,7 +60,7 @@ def _grids(options: Mapping[str, Any]) -> str:
 def _tuned(
     name: str, problem_set: str, count: int, typed_rates: list[float], **grids: list[float]
 ) -> mw.Setting:
-    """A fit by Adam in the standard form, at the best rate and gain for each problem."""
+    """A fit by Adam in the standard form, with the best recipe for each problem."""
     return mw.Setting(
         name,
         "trained",

@@ -155,3 +155,11 @@ def test_a_column_that_the_user_added_may_have_any_label(table):
     table[7] = ["a remark", *[None] * (len(table) - 1)]
     table[8] = table["activation"].astype(object)
     assert mw.compare(table, "depth").equals(wanted)
+
+
+def test_a_ratio_across_kinds_is_missing_and_says_why(table):
+    with pytest.warns(mw.MinwidthWarning, match=r"gelu's is rescale.*no ratio: .*relu \(fit\)"):
+        ratios = mw.compare(table, "emulation_gain", baseline="gelu")
+    assert ratios.loc[("fit", "relu")].isna().all()
+    said = mw.render(table, "emulation_gain", "gelu").splitlines()[-1]
+    assert "relu (fit)" in said and "(none)" not in said

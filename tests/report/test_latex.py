@@ -9,6 +9,7 @@ import pytest
 import minwidth as mw
 from minwidth.report.tables.formats import escaped
 from minwidth.report.tables.listing import listing
+from minwidth.report.tables.studies import with_captions
 from support import ROOT
 
 AWKWARD = {"relu": "[λ-φ₁]² 50% $a_b^c$", "sin": "*中ж\\{&#~|<ą😀"}
@@ -35,6 +36,7 @@ def every_kind_of_table(results):
     joined = pd.concat({"λ": board, "two": board}, names=["setting"])
     for table in (board, joined, study, further.assign(verdict="worse"), costs, renamed(results)):
         yield mw.render(table, format="latex")
+    yield with_captions(further.assign(unit="digits", verdict="worse"), "latex")
     yield mw.render(renamed(results), "error", "gelu", format="latex")
     yield mw.render(renamed(results), format="latex", ranking=True)
     for kind in ("targets", "methods", "settings", "suites"):
@@ -45,7 +47,7 @@ def every_kind_of_table(results):
 def test_every_kind_of_table_and_every_character_compiles_with_booktabs_alone(table, write):
     lines = (map(chr, range(first, first + 16)) for first in range(0, 0x2400, 16))
     body = "\n\n".join([*every_kind_of_table(table), *(escaped("".join(k)) for k in lines)])
-    assert body.isascii()
+    assert [line for line in body.splitlines() if not line.isascii() and line[0] != "%"] == []
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     file = write("tables.tex", f"{preamble}\n{body}\n\\end{{document}}\n")
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", file.name]

@@ -1,5 +1,7 @@
 """A study in a user's setting: its control for scale, its tuning, and that a score agrees."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,7 +100,7 @@ def test_both_sides_get_the_same_grid_on_seeds_that_do_not_confirm(tmp_path):
     assert mw.score("sin", setting=setting).loc["sin", "verdict"] == "better"
     table = studied("sin", settings=setting, out=tmp_path)
     assert table.loc[0, ["rate", "baseline_rate", "verdict"]].tolist() == [4, 2, "equivalent"]
-    assert "It chose rate 4, and the baseline rate 2." in study_sentences(table)[0]
+    assert re.search("rate of winner, baseline +4, 2", mw.render(table))
     tried = mw.load_results(tmp_path).groupby(["problem_seed", "activation"])["rate"].agg(set)
     assert all(rates == {1, 2, 4, 8} for rates in tried[1000])
     assert (tried[1001, "sin"], tried[1001, "gelu"]) == ({4}, {2})

@@ -46,8 +46,9 @@ def test_the_winner_is_confirmed_on_fresh_problems_and_written_up(cli, write, tm
     assert status == 0 and "'bad' dropped out" in log
     assert log.index("narrow, choosing") < log.index("narrow, confirming")
     assert out.splitlines()[-1].startswith("narrow: wave is better than abs (+")
-    assert "of 12 (capped)" in (tmp_path / "paper/table.md").read_text()
-    assert r"\toprule" in (tmp_path / "paper/table.tex").read_text()
+    assert "of 12†" in (tmp_path / "paper/table.md").read_text()
+    latex = (tmp_path / "paper/table.tex").read_text()
+    assert latex.count(r"\caption{") == 2 and r"\label{tab:study}" in latex
     assert "3 candidates first raced" in (tmp_path / "paper/methods.txt").read_text()
     assert b"/Type3" not in (tmp_path / "paper/figure.pdf").read_bytes()
 
@@ -71,6 +72,21 @@ def test_the_winner_is_confirmed_on_fresh_problems_and_written_up(cli, write, tm
     write("paper/table.md", "edited")
     status, _, log = cli(*arguments, "--force")
     assert status == 2 and "would replace table.md in paper" in log
+
+
+def test_accuracy_is_in_the_table_and_the_methods_say_nothing_twice(tmp_path):
+    settings = ["classify", "residual", TINY, replace(TINY, name="twin")]
+    table, _ = studied(
+        "silu", settings=settings, max_problems=2, options={"budget": 2}, out=tmp_path
+    )
+    rows = mw.load_results(tmp_path).query("setting == 'residual' and problem_seed == 1001")
+    wanted = rows.groupby("activation")["accuracy"].mean()[["silu", "gelu"]].tolist()
+    assert table.loc[1, ["accuracy", "baseline_accuracy"]].tolist() == pytest.approx(wanted)
+    assert "{:.3f}, {:.3f}".format(*wanted) in (tmp_path / "table.tex").read_text()
+    methods = (tmp_path / "methods.txt").read_text()
+    sentences = re.split(r"(?<=\.)\s+", methods)
+    assert len(sentences) == len(set(sentences)) and "Settings classify and residual." in methods
+    assert "For gelu, centre = 0, " in methods and not re.search(r"\de-\d", methods)
 
 
 def test_a_mere_rescaling_is_equivalent_and_its_gap_as_typed_is_scale():
@@ -148,15 +164,17 @@ def test_the_files_and_warnings_disclose_what_was_done(tuned):
     ):
         assert caveat in warned and caveat in methods
     assert "wavy_0.5 (a = 0.5), wavy_1 (a = 1), wavy_2 (a = 2)" in methods
-    assert f"unit = {mw.standard_form('relu').unit:.6g}," in methods
-    assert f"reached {row['delta_high'] - row['delta']:.4f}" in methods
+    assert f"unit = {mw.standard_form('relu').unit:.7g}," in methods
+    assert f"half-width of {row['delta_high'] - row['delta']:.4f}" in methods
     assert "fresh points" not in methods
     assert "The grey band is the margin" in (folder / "caption.txt").read_text()
     centres = pd.read_csv(folder / "sweep.csv")["centre"].tolist()
     assert centres == pytest.approx([-0.12, 7.76, -0.08], abs=0.01)
     text = (folder / "table.md").read_text()
-    assert f"{row['delta']:+.3f}" in text and f"rate {row['rate']}, gain {row['gain']}" in text
-    assert mw.render(pd.read_csv(folder / "study.csv"), format="markdown") in text
+    assert f"{row['delta']:+.3f}" in text
+    assert re.search(rf"factor of winner, baseline +\| +{row['gain']:g}, ", text)
+    again = mw.render(pd.read_csv(folder / "study.csv"), format="markdown")
+    assert all(part in text for part in again.split("\n\n"))
 
 
 def test_a_baseline_cannot_win_and_the_cost_is_the_winners_over_the_baselines(monkeypatch):
@@ -172,7 +190,7 @@ def test_a_baseline_cannot_win_and_the_cost_is_the_winners_over_the_baselines(mo
     assert mw.render(table).endswith("No candidate was shown to beat gelu in tiny.")
     assert mw.render(table.assign(verdict="worse")).endswith("No candidate beat gelu in tiny.")
     assert "No candidate" not in mw.render(table.assign(verdict="better"))
-    assert study_sentences(table)[0].endswith("An element takes 2.0 [1.5, 3.0] times as long.")
+    assert re.search(r"time over the baseline's +2\.0 \[1\.5, 3\.0\]", mw.render(table))
     table, _ = studied("tanh", ["gelu", "tanh"], plain, max_problems=2)
     assert table["baseline"].tolist() == ["gelu"]
     with pytest.raises(mw.InputError, match="'gelu' is the baseline"):
@@ -259,8 +277,8 @@ def test_a_table_from_before_the_recipes_still_renders(monkeypatch):
         [["wide", "a", "b", 0.2, 0.1, 0.3, "better", 9, True, -1]], None, old.split(",")
     )
     lines = [line.split() for line in mw.render(table).splitlines()]
-    assert " ".join(lines[2]) == "wide b a digits +0.20 [+0.10, +0.30] better 9 (capped)"
-    assert lines[-1] == ["wide", "a", "-1.00"]
+    assert " ".join(lines[3]) == "wide b a +0.20 [+0.10, +0.30] better ? of 9†"
+    assert " ".join(lines[7]) == "wide a lead with both functions as typed -1.00"
 
 
 @pytest.mark.parametrize(

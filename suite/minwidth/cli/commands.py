@@ -105,15 +105,10 @@ def _compare(arguments: Namespace) -> bool:
 def _new(arguments: Namespace) -> bool:
     written = new_plugin(arguments.name, arguments.out, arguments.package)
     path, name = shlex.quote(str(written)), arguments.name.removesuffix(".py")
-    steps = [f"minwidth check {path}", f"minwidth score {path}", f"minwidth run --plugin {path}"]
+    run = f"minwidth run --activation {name} --activation gelu"
+    steps = [f"minwidth check {path}", f"{run} --plugin {path}", f"minwidth score {path}"]
     if arguments.package:
-        steps = [
-            f"pip install -e {path}/",
-            f"pytest {path}",
-            f"minwidth score {name}",
-            "minwidth run",
-        ]
-    steps[-1] += f" --activation {name} --activation gelu"
+        steps = [f"pip install -e {path}/", f"pytest {path}", run, f"minwidth score {name}"]
     print(f"Wrote {path}. Put your function in it, and then:", *steps, sep="\n  ")
     return True
 

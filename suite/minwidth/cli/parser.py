@@ -1,16 +1,24 @@
 """The commands' arguments. Nothing here imports torch."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from importlib import metadata
 
 from minwidth.cli import flags
 from minwidth.problem import MAX_DEPTH
 
+_DESCRIPTION = """\
+A plugin-based benchmark suite across activation functions, built on the
+minimum-width theorem. Register an activation with its emulation of ReLU, and:
+
+  1. build minimum-width networks: `run`, `build` and `compare`
+  2. convert a trained ReLU model: `mw.convert`, in Python
+  3. compare it in training: `score`, `study` and `cost`"""
+
 
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
-        "minwidth", description="Benchmark activation functions at the minimum universal width."
+        "minwidth", description=_DESCRIPTION, formatter_class=RawDescriptionHelpFormatter
     )
     parser.add_argument("--version", action="version", version=metadata.version("minwidth"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -72,7 +80,7 @@ def _score(parser: ArgumentParser) -> None:
     form("--as-typed", dest="standardise", action="store_false", default=SUPPRESS, help=help)
     help = "take each function in its standard form, in any setting"
     form("--standardise", action="store_true", default=SUPPRESS, help=help)
-    flags.repeatable(parser, "--family", "families", "a family or a set (default: the setting's)")
+    flags.repeatable(parser, "--family", "families", "of problems (default: the setting's)")
     flags.table_format(parser)
     flags.plugins(parser)
     flags.execution(parser)
@@ -188,15 +196,15 @@ def _report(parser: ArgumentParser) -> None:
 
 
 _COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
-    "score": ("say whether an activation is better than GELU", _score),
-    "study": ("choose among candidates, confirm the winner and write it up", _study),
-    "cost": ("time an activation's forward and backward pass", _cost),
-    "run": ("run a benchmark, print its tables and store its rows", _run),
-    "list": ("show what the plugins register", _list),
-    "compare": ("pivot one metric of stored results, activation by target", _compare),
-    "report": ("write stored results as one HTML page", _report),
     "new": ("write a plugin to start from", _new),
     "check": ("check an activation or a plugin file", _check),
-    "build": ("make one network and save it", _build),
+    "list": ("show what the plugins register", _list),
+    "run": ("build minimum-width networks with each activation, and store the rows", _run),
+    "build": ("build one minimum-width network, and save it", _build),
+    "compare": ("pivot one metric of stored rows, activation by target", _compare),
     "theorems": ("test each result of the paper numerically", _theorems),
+    "score": ("compare activations in training, against GELU", _score),
+    "study": ("choose among candidates, confirm the winner and write it up", _study),
+    "cost": ("time an activation's forward and backward pass", _cost),
+    "report": ("write stored results as one HTML page", _report),
 }

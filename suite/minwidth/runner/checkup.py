@@ -124,8 +124,7 @@ def _standard_form(activation: Activation) -> str:
             form = working_form(activation)
     except Unsupported as error:
         return f"none, as {error}"
-    constants = ", ".join(f"{name} {value:.7g}" for name, value in vars(form).items())
-    return "; ".join(filter(None, [constants, shift_caveat(activation)]))
+    return "; ".join(filter(None, [str(form), shift_caveat(activation)]))
 
 
 _CHECKS: Mapping[str, Callable[[Activation], str | None]] = {

@@ -13,6 +13,7 @@ from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import InputError
 from minwidth.plugins.columns import Row
 from minwidth.plugins.setting import Setting
+from minwidth.report.tables.studies import STUDY_COLUMNS
 from minwidth.runner.execution import Runner
 from minwidth.scoring.arena import Arena, in_turns
 from minwidth.scoring.board import board_of
@@ -25,7 +26,7 @@ from minwidth.studies.sweep import form_in
 
 #: The stages. CHOOSE has problems of its own, so that no choice can flatter the winner, and the
 #: others share theirs. The words name the stages on the bars of progress.
-CHOOSE, CONFIRM, AS_TYPED, RECIPE = "choosing", "confirming", "as typed", "at one rate and gain"
+CHOOSE, CONFIRM, AS_TYPED, RECIPE = "choosing", "confirming", "as typed", "with one recipe"
 #: The comparison as typed takes at most this many of the problems that confirm.
 _AS_TYPED_PROBLEMS = 50
 #: A recipe is chosen on at most this many problems.
@@ -181,13 +182,17 @@ class Contest:
         scale, line = self.sizes.scale, board.loc[[self.winner]].to_dict("records")[0]
         # While rare failures could break an interval, its half-width is exactly the precision.
         is_short = line["delta_high"] - line["delta"] > (scale.precision or math.inf) * (1 - 1e-9)
+        # A figure that a setting puts beside its results must not pass for one of the study's.
+        beside = board.attrs["scale"]["beside"]
+        names = {name: f"own_{name}" if name in STUDY_COLUMNS else name for name in beside}
         return {
-            **{str(name): value for name, value in line.items()},
+            **{names.get(name, str(name)): value for name, value in line.items()},
             **{"setting": self.setting.name, "baseline": baseline, "activation": self.winner},
             f"baseline_{scale.column}": board[scale.column][baseline],
             "precision": scale.precision,
             "capped": bool(is_short and line["problems"] >= self.sizes.cap),
             "candidates": len(self.candidates),
+            **{f"baseline_{names[name]}": board[name][baseline] for name in beside},
             **self._chosen(self.tuned, baseline),
         }
 
@@ -196,7 +201,7 @@ class Contest:
         return options.get(self.winner, {}) | theirs
 
     def _at_one_recipe(self, count: int) -> None:
-        """Where each problem chose its own rate and gain, the lead at one pair for all problems."""
+        """Where each problem chose its own recipe, the lead with one for all problems."""
         if not is_tuned(self.arena, self.rows[CONFIRM, self.winner]):
             return
         names, choosing = self.compared, min(_RECIPE_PROBLEMS, self.sizes.cap)

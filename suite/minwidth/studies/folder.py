@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from minwidth.errors import InputError
 from minwidth.files import write_atomically
 from minwidth.report.tables.formats import to_csv
-from minwidth.report.tables.studies import render_study
+from minwidth.report.tables.studies import with_captions
 from minwidth.studies.contest import Contest
 from minwidth.studies.sweep import jumps
 
@@ -41,8 +41,8 @@ def paper_files(table: pd.DataFrame, contests: Sequence[Contest], methods: str) 
     texts = {
         "study.csv": to_csv(table),
         "sweep.csv": to_csv(sweep),
-        "table.md": render_study(table, "markdown") + "\n",
-        "table.tex": render_study(table, "latex") + "\n",
+        "table.md": with_captions(table, "markdown"),
+        "table.tex": with_captions(table, "latex"),
         "methods.txt": methods + "\n",
         "caption.txt": figure.caption() + "\n",
     }
@@ -52,7 +52,7 @@ def paper_files(table: pd.DataFrame, contests: Sequence[Contest], methods: str) 
 def _sweep(contests: Sequence[Contest]) -> pd.DataFrame:
     lines = []
     for contest in contests:
-        constants = {name: asdict(form) for name, form in contest.forms().items()}
+        constants = {name: asdict(form.rounded()) for name, form in contest.forms().items()}
         lines += [line | constants.get(line["activation"], {}) for line in contest.sweep()]
     return pd.DataFrame(lines, columns=_SWEEP)
 

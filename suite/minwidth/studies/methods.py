@@ -1,5 +1,6 @@
 """A study's methods in words: all that a reviewer needs to judge it, or to do it again."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import Any
@@ -19,7 +20,7 @@ def methods_of(contests: Sequence[Contest], caveats: Sequence[str], cost_device:
         closing.append(phrases.CAVEAT)
     paragraphs = [
         _entrants(contests[0]),
-        *map(_setting, contests),
+        *_each_said_once(contests),
         _forms(contests),
         _statistics(contests, cost_device),
         closing,
@@ -55,10 +56,24 @@ def _entrants(first: Contest) -> Iterator[str]:
         )
 
 
+def _each_said_once(contests: Sequence[Contest]) -> Iterator[list[str]]:
+    """A paragraph for each setting, and then one for each group that shares sentences."""
+    settings_of: dict[str, list[str]] = {}
+    for contest in contests:
+        for sentence in re.split(r"(?<=\.) (?=[A-Z])", " ".join(_setting(contest))):
+            settings_of.setdefault(sentence, []).append(contest.setting.name)
+    paragraphs: dict[tuple[str, ...], list[str]] = {}
+    for sentence, names in settings_of.items():
+        paragraphs.setdefault(tuple(dict.fromkeys(names)), []).append(sentence)
+    for group in sorted(paragraphs, key=len):
+        *others, last = group
+        heading = f"Settings {', '.join(others)} and {last}." if others else f"Setting {last}."
+        yield [heading, *paragraphs[group]]
+
+
 def _setting(contest: Contest) -> Iterator[str]:
     sizes, line, scale = contest.sizes, contest.lines[0], contest.sizes.scale
     rows = contest.rows[CONFIRM, contest.winner]
-    yield f"In the setting {contest.setting.name}, {contest.winner} met {len(rows):,} problems."
     yield f"{rows['setting_text'].iloc[0]} {phrases.meaning(scale)}"
     if contest.setting.is_function:
         yield f"The function got the seeds {rows['seed'].min()} to {rows['seed'].max()}."
@@ -78,23 +93,24 @@ def _setting(contest: Contest) -> Iterator[str]:
     if not contest.compared:
         yield f"It has no verdict there: {line['reason'].rstrip('.')}."
         return
-    if scale.precision:
-        reached = max(each["delta_high"] - each["delta"] for each in contest.lines)
-        yield (
-            f"From a pilot of {sizes.pilot} and with a cap of {sizes.cap:,}, we aimed at a "
-            f"half-width of {scale.precision:g} and reached {reached:.{line['decimals'] + 1}f}."
-        )
-    yield phrases.allowances(scale)
+    reached = max(each["delta_high"] - each["delta"] for each in contest.lines)
+    limits = f" (pilot {sizes.pilot}, cap {sizes.cap:,})" if scale.precision else ""
+    yield (
+        f"We confirmed {contest.winner} on {len(rows):,} problems{limits}, and reached a "
+        f"half-width of {reached:.{line['decimals'] + 1}f}."
+    )
+    if numbers := phrases.allowances(scale):
+        yield numbers
     if "recipe_delta" in line:
         yield (
-            "We also chose one rate and gain for each activation, and repeated the comparison "
-            "with those alone."
+            "We also chose one recipe (a learning rate and a first-layer factor) for each "
+            "activation, and repeated the comparison with that alone."
         )
     if "as_typed" in line:
         count = len(contest.rows[AS_TYPED, contest.winner])
         yield (
             f"The lead as typed comes from the first {count} problems, with each function as "
-            "written and no gain, and its interval is not corrected."
+            "written and no first-layer factor, and its interval is not corrected."
         )
     if rows["problem_origin"].nunique() > 1:
         yield phrases.recordings(rows["problem_origin"].nunique())
@@ -107,10 +123,7 @@ def _forms(contests: Sequence[Contest]) -> Iterator[str]:
     if forms:
         yield "The standard form of an activation σ is (σ(centre + unit·u) − value) / height."
     for name, form in forms.items():
-        yield (
-            f"For {name}, centre = {form.centre:.6g}, unit = {form.unit:.6g}, "
-            f"value = {form.value:.6g} and height = {form.height:.6g}."
-        )
+        yield f"For {name}, {form}."
 
 
 def _statistics(contests: Sequence[Contest], cost_device: str) -> Iterator[str]:
@@ -120,6 +133,7 @@ def _statistics(contests: Sequence[Contest], cost_device: str) -> Iterator[str]:
             "never from the lead."
         )
     yield phrases.intervals("the baseline", "the comparisons within each setting")
+    yield phrases.allowances_explained([contest.sizes.scale for contest in contests])
     if any(line["cost_ratio"] > 0 for each in contests if each.compared for line in each.lines):
         yield (
             f"The cost is the time of a forward and a backward pass over {SIZE:,} float32 "

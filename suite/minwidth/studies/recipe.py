@@ -1,4 +1,7 @@
-"""One learning rate and gain for an activation, from rows on which a grid of them was tried."""
+"""A recipe for an activation, from rows on which a grid of them was tried.
+
+A recipe is a learning rate and a factor on the first layer's start, which columns call `gain`.
+"""
 
 import json
 
@@ -45,7 +48,10 @@ def best_recipe(rows: pd.DataFrame) -> Row:
 def clipped_grids(rows: pd.DataFrame) -> list[str]:
     """A phrase for each end of a grid that most of these rows' problems chose."""
     tried, phrases = _tried(rows), []
-    grids = (tried["rate"], "learning_rate", "learning rate"), (tried["gain"], "start_gain", "gain")
+    grids = [
+        (tried["rate"], "learning_rate", "learning rate"),
+        (tried["gain"], "start_gain", "first-layer factor"),
+    ]
     for grid, column, noun in grids:
         if grid.nunique() < 2 or column not in rows:
             continue

@@ -133,9 +133,11 @@ def study(
 
 
 def _table(contests: Sequence[Contest]) -> pd.DataFrame:
-    tuned = [name for contest in contests for name in contest.setting.tune]
-    columns = [*STUDY_COLUMNS, *tuned, *(f"baseline_{name}" for name in tuned)]
+    """What a setting tunes or measures besides has a column for each of the two sides."""
     lines = [line for contest in contests for line in contest.lines]
+    theirs = [name for line in lines for name in line if name.startswith("baseline_")]
+    theirs = [name for name in theirs if name not in STUDY_COLUMNS]
+    columns = [*STUDY_COLUMNS, *(name.removeprefix("baseline_") for name in theirs), *theirs]
     return pd.DataFrame(lines, columns=list(dict.fromkeys(columns))).fillna({"precision": math.nan})
 
 

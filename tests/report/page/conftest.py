@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -53,17 +52,17 @@ def plant():
 
 
 def write_history(folder):
-    """Eight commits. The first was timed once, and `retired` is in no results."""
+    """Eight commits, of which the sixth halves gelu's ratio. `retired` is in no results."""
     (folder / "m").mkdir(parents=True)
-    described = {"task.Build.time_build": {"param_names": ["activation"], "unit": "seconds"}}
+    names = "task.Build.time_build", "task.Build.track_build_ratio"
+    described = {name: {"param_names": ["activation"], "unit": "seconds"} for name in names}
     (folder / "benchmarks.json").write_text(json.dumps(described))
-    columns = ["result", "params", "version", "stats_ci_99_a", "stats_ci_99_b"]
     for k in range(8):
-        ends = ([0.75, 1.5], [1.5, 2.25]) if k else ([-np.inf] * 2, [np.inf] * 2)
-        result = [[1.0, 2.0], [["'gelu'", "'retired'"]], "v", *ends]
+        values = [1.0 + k % 2, 2.0], [50 if k >= 5 else 100, 200]
+        results = [[own, [["'gelu'", "'retired'"]], "v"] for own in values]
         file = {"version": 2, "commit_hash": str(k) * 40, "date": 1.7e12 + k * 1e8}
-        file |= {"params": {"machine": "m"}, "result_columns": columns}
-        file |= {"results": {"task.Build.time_build": result}}
+        file |= {"params": {"machine": "m"}, "result_columns": ["result", "params", "version"]}
+        file |= {"results": dict(zip(names, results, strict=True))}
         (folder / f"m/{k}.json").write_text(json.dumps(file))
 
 
@@ -97,5 +96,8 @@ def report(tmp_path_factory, plant):
         "float32,stranger,1,1,4,1,1,Abacus\nbfloat16,gelu,1,1,2,1,1,Abacus\n"
         "bfloat16,ta.Best,9,9,4,2,9,Abacus\n"
     )
+    model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
+    batches = torch.linspace(-1, 1, 80).reshape(4, 10, 2).unbind()
+    mw.conversion_table(model, ["gelu", "tanh"], batches).to_csv(beside / "conversions.csv")
     write_history(beside / "asv")
     return mw.write_report(folder)

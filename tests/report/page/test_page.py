@@ -6,6 +6,7 @@ from importlib.metadata import version
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -75,17 +76,19 @@ def test_the_first_screen_of_a_phone_names_the_leaders(page):
     leaders = page.locator("#leads strong")
     assert (leaders.first.inner_text(), leaders.last.inner_text()) == ("ta.Best", "sin")
     assert leaders.last.bounding_box()["y"] < 780
+    assert page.get_by_text("Digits are −log10").first.bounding_box()["y"] < 200
     text = page.inner_text("#leads")
     assert "“ta.” come from the plugin torch-things" in text
     assert "“As typed” means" in text and "“In the standard form” means" in text
 
 
 def test_the_sections_are_in_order_and_each_method_is_counted_apart(page):
-    assert page.locator("h2").all_text_contents()[:7] == [
+    assert page.locator("h2").all_text_contents()[:8] == [
         "Activations by setting",
         *(f"Scores in the setting {name}" for name in ("classify", "narrow", "signals")),
         "Scores in the setting signals, as typed",
         "Cost in training",
+        "Converting a trained ReLU model",
         "The threshold: error against width",
     ]
     text = page.inner_text("body")
@@ -103,7 +106,7 @@ def test_the_overview_leads_with_the_leaders_and_sorts_the_best_first(page, repo
 
     board = mw.scoreboard(mw.load_results(report.parent).query("setting == 'narrow'"))
     assert listed(page, "#overview")[:3] == ["ta.Best", board["delta"].idxmax(), "sin"]
-    best = ["ta.Best", "★ +0.250 better", "", "", "", "3.5", "", "torch-things"]
+    best = ["ta.Best", "", "★ +0.250 better", "", "", "", "3.5", "torch-things"]
     assert cells("ta.Best").all_inner_texts() == best
     assert "A blank cell means" in page.inner_text("#overview")
 
@@ -113,11 +116,14 @@ def test_the_overview_leads_with_the_leaders_and_sorts_the_best_first(page, repo
     assert listed(page, "#overview")[0] == "relu" and listed(page, "#overview")[3] == "sin"
 
     relu = cells("relu").all_inner_texts()
-    assert relu[2].endswith("{delta:+.2f} {verdict}".format_map(board.loc["relu"]))
-    assert (relu[1], relu[-1]) == ("-0.125 worse", f"minwidth {version('minwidth')}")
+    assert relu[3].endswith("{delta:+.2f} {verdict}".format_map(board.loc["relu"]))
+    assert (relu[2], relu[-1]) == ("-0.125 worse", f"minwidth {version('minwidth')}")
     path = cells("relu").locator("path").last.get_attribute("d")
     x, y = np.array(re.findall(r"[ML](\S+) ([\d.]+)", path), float).T
     np.testing.assert_allclose((y[0] - y) / np.ptp(y), np.maximum(2 * x / x[-1] - 1, 0), atol=1e-9)
+    choose(page, "relu")
+    (trace,) = page.eval_on_selector("#overview .figure", "figure => figure.data")
+    np.testing.assert_allclose(trace["y"], np.maximum(trace["x"], 0), atol=1e-9)
 
 
 def test_a_setting_is_filtered_by_its_verdict_and_downloaded_as_numbers(page, rows):
@@ -186,7 +192,7 @@ def test_the_keyboard_sorts_filters_and_moves_on(page):
 
     page.locator("#scores-2 th button").first.press("Space")
     assert listed(page, "#scores-2") == ["gelu", "relu", "sin", "tanh"]
-    for key in ("Tab", "Enter", "Tab", "Tab", "Enter", "Escape"):
+    for key in ("Tab", "Enter", "Tab", "Tab", "Space", "Escape"):
         page.keyboard.press(key)
     assert listed(page, "#scores-2") == ["gelu"] and focused() == "Filter activation"
     page.keyboard.press("Tab")
@@ -199,15 +205,42 @@ def test_the_keyboard_sorts_filters_and_moves_on(page):
     assert page.locator("nav a").all_text_contents() == page.locator("h2").all_text_contents()
 
 
-def test_the_history_has_bars_and_its_names_can_be_chosen(page):
+def test_the_history_leads_with_its_ratios_and_says_what_changed(page):
     assert drawn(page, "#history") == ["gelu", "retired"]
+    assert "at 5555555, where build (task) took 0.50× as long" in page.inner_text("#history")
     assert re.match(r"20\d\d-\d\d-\d\d", page.locator("#history .xtick").first.text_content())
-    choose(page, "retired")
+    choose(page, "gelu")
     (trace,) = page.eval_on_selector("#history .figure", "figure => figure.data")
-    assert trace["error_y"]["array"][1:] == [0.25] * 7
-    assert trace["error_y"]["arrayminus"][1:] == [0.5] * 7
-    assert trace["marker"]["symbol"] == ["circle-open", *["circle"] * 7]
-    assert page.locator("#history .yerror").count() == 7
+    assert trace["y"] == [100] * 5 + [50] * 3
+
+
+def test_the_conversions_are_those_of_the_file(page, report):
+    wanted = pd.read_csv(report.parents[1] / "conversions.csv")
+    pd.testing.assert_frame_equal(download(page, "#conversions"), wanted, check_dtype=False)
+
+
+def test_select_all_follows_the_search_and_filters_outlive_the_metric(page):
+    press(page, "#overview", "Filter activation")
+    page.get_by_label("Search").fill("FILLER1")
+    page.get_by_text("Select all").click()
+    assert set(listed(page, "#overview")) == {f"filler{k}" for k in (1, *range(10, 20))}
+    page.keyboard.press("Escape")
+
+    narrow(page, "#tasks-0", "activation", "gelu", "tanh", "relu")
+    narrow(page, "#tasks-0", "runge tol=0.1", "ok")
+    for metric in ("error", "depth"):
+        page.select_option("#tasks-0 p > select", metric)
+        assert sorted(listed(page, "#tasks-0")) == ["gelu", "relu"]
+    assert page.locator("#tasks-0 .dtcc-button_dropdown.dtcc-button_active").count() == 2
+
+
+def test_the_address_follows_the_section_that_is_read(page):
+    page.locator("#leads a").first.click()
+    for name in ("costs", "depth"):
+        page.evaluate(f"document.getElementById('{name}').scrollIntoView()")
+        page.wait_for_url(f"**#{name}")
+    page.evaluate("scrollTo(0, 0)")
+    page.wait_for_function("!location.hash")
 
 
 def test_one_choice_drives_everything_and_survives_a_menu(page):
@@ -266,7 +299,7 @@ def test_published_and_frozen_rows_make_a_small_page_with_its_ticks_apart(show, 
     path = mw.write_report([ROOT / name for name in folders], tmp_path / "r.html", history)
     page = show(path.as_uri(), 360)
     assert path.stat().st_size < 8e6 and page.locator("[id^=method-]").count() == 4
-    assert page.locator("#history option").first.inner_text().startswith("Time of ")
+    assert page.locator("#history option").first.inner_text().startswith("forward (franke")
     assert "exact floor" in page.inner_text("#threshold")
     for chart in ("#depth", "#gain", "#history"):
         boxes = [tick.bounding_box() for tick in page.locator(f"{chart} .xtick").all()]
@@ -285,7 +318,7 @@ def test_a_run_with_no_network_still_has_a_report(show, tmp_path):
 def test_a_users_setting_sorts_its_best_first_and_shows_a_diverged_run(show, own_scores):
     page = show(mw.write_report(own_scores[0]).as_uri(), 360)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    cells = page.locator("#overview td:nth-child(2)").all_inner_texts()
+    cells = page.locator("#overview td:nth-child(3)").all_inner_texts()
     assert cells[0] == "★ +0.25 nats better" and cells[-1] == "+0.50 nats undecided, 1 diverged"
     for section, title, unit in (("#scores-0", "loss", "nats"), ("#scores-1", "result", "points")):
         assert listed(page, section) == ["silu", "gelu", "relu", "abs"]

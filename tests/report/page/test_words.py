@@ -8,7 +8,7 @@ import pytest
 
 import minwidth as mw
 from minwidth.report.page.answer import constructed_answer
-from minwidth.report.page.leads import lead_of
+from minwidth.report.page.opening import lead_of
 
 
 def said(folder):
@@ -55,7 +55,7 @@ def test_a_lead_on_recordings_has_the_interval_over_them(plant, tmp_path):
     assert wanted in lead_of(mw.scoreboard(mw.load_results(tmp_path)))[1]
 
 
-def test_a_study_is_shown_and_its_rows_do_not_answer_for_a_setting(plant, tmp_path):
+def test_a_setting_has_one_answer_which_is_the_confirmed_one(plant, tmp_path):
     plant(tmp_path / "board", ("wide", {"gelu": 0, "NA": 0.5}, {}))
     plant(tmp_path / "study", ("wide", {"gelu": 0, "other": 1}, {"seed": 1001, "problems": 30}))
     verdict = {"setting": "wide", "baseline": "gelu", "verdict": "better", "problems": 30}
@@ -63,8 +63,9 @@ def test_a_study_is_shown_and_its_rows_do_not_answer_for_a_setting(plant, tmp_pa
     table = pd.DataFrame([{**verdict, "activation": name} for name in ("NA", "stranger")])
     table.to_csv(tmp_path / "study/study.csv", index=False)
     text = said(tmp_path)
-    assert text.count(" leads, ") == 1 and "wide: NA leads" in text
-    assert "NA is better than gelu (+0.30 digits" in text and "stranger" not in text
+    assert " leads, " not in text and text.count("wide: ") == 1 and "stranger" not in text
+    assert "wide: NA is better than gelu (+0.30 digits, 95% interval +0.20 to +0.40)" in text
+    assert "Confirmed on 30 fresh problems" in text and "quote the study" in text
     assert "Scores on other problems" in text and str(tmp_path) not in text
 
     table.assign(activation="other").to_csv(tmp_path / "study/study.csv", index=False)
@@ -83,10 +84,10 @@ def test_a_users_setting_is_told_in_its_own_unit_and_direction(own_scores):
 
 @pytest.mark.parametrize("content", ["", "item,price\ntea,3\n"])
 def test_a_foreign_file_beside_the_results_is_named_and_left_out(plant, tmp_path, content):
-    for name in ("costs.csv", "study.csv"):
+    for name in ("costs.csv", "study.csv", "conversions.csv"):
         (tmp_path / name).write_text(content)
     text = said(plant(tmp_path / "results", ("mine", {"gelu": 0, "a": 0.5}, {})))
-    assert "costs.csv was left out" in text and "study.csv was left out" in text
+    assert all(f"{name}.csv was left out" in text for name in ("costs", "study", "conversions"))
     assert "mine: a leads" in text
 
 

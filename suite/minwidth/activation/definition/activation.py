@@ -71,7 +71,7 @@ class Activation:
         if self.identity is not None:
             object.__setattr__(self, "identity", self._checked_interval(self.identity))
         if self.family is not None:
-            require_name(f"the family of {self.name!r}", self.family)
+            require_name(f"the label `family` of {self.name!r}", self.family)
         object.__setattr__(self, "params", self._checked_params())
         object.__setattr__(self, "fn", snapshot(self.name, self.fn))
         _ = self.frozen  # a class that cannot be instantiated is refused at registration

@@ -41,8 +41,8 @@ class InForm(nn.Module):
         return (values - self.value) / self.height
 
     def extra_repr(self) -> str:
-        constants = (f"{k}={getattr(self, k):.7g}" for k in ("centre", "unit", "value", "height"))
-        return ", ".join([*constants, "gate=True"] if self.gate else constants)
+        form = StandardForm(self.centre, self.unit, self.value, self.height)
+        return f"{form}, a gate" if self.gate else str(form)
 
     def train(self, mode: bool = True) -> Self:
         """Keep `sigma` in eval mode, in which it was scored. Otherwise RReLU would turn random."""

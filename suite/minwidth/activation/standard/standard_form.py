@@ -52,6 +52,8 @@ _EQUAL = 1e-5
 #: The standard form is far from the form around the author's origin if its centre is over this many
 #: units from 0, or if one form's unit is over this many times the other's.
 _FAR = 16.0
+#: The search finds a centre to about this share of the unit.
+_NOISE = 1e-6
 #: The points, in units, on which a form is scaled and compared.
 _GRID = np.linspace(-3, 3, 193)
 #: A curve with no symmetry, so that a form and its mirror images match it differently.
@@ -68,6 +70,15 @@ class StandardForm:
     unit: float
     value: float = 0.0
     height: float = 1.0
+
+    def rounded(self) -> "StandardForm":
+        """For a reader: a centre or a value that is 0 but for the search's noise becomes 0."""
+        centre = self.centre if abs(self.centre) > _NOISE * abs(self.unit) else 0.0
+        value = self.value if abs(self.value) > _NOISE * abs(self.height) else 0.0
+        return replace(self, centre=centre, value=value)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} = {number:.7g}" for name, number in vars(self.rounded()).items())
 
     def of(self, activation: Activation, u: Array) -> Array:
         """The values of `activation` in this form, at `u`."""

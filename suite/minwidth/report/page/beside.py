@@ -1,4 +1,4 @@
-"""The costs and the study in or beside a results folder, for the report's own activations."""
+"""The costs, the conversions and the study in or beside a results folder, for its activations."""
 
 import warnings
 from collections.abc import Callable, Collection
@@ -8,11 +8,12 @@ from typing import NamedTuple, TypeVar
 import pandas as pd
 
 from minwidth.errors import MinwidthWarning, describe
-from minwidth.report.tables.studies import study_sentences
+from minwidth.report.tables.conversions import COLUMNS
+from minwidth.report.tables.studies import detail_grid, verdict_grid
 
 Found = TypeVar("Found")
 #: Read as text, so that an activation may be named 1 or NA.
-_NAMES = ["activation", "baseline", "setting", "dtype"]
+_NAMES = ["activation", "baseline", "setting", "dtype", "model"]
 COST_NUMBERS = ["time_ratio", "forward_ns", "backward_ns", "saved_bytes", "saved_ratio"]
 
 
@@ -27,14 +28,33 @@ class Costs(NamedTuple):
 
 
 class Study(NamedTuple):
+    """`verdicts` and `details` are its two tables as text."""
+
     file: str
     table: pd.DataFrame
-    sentences: list[str]
+    verdicts: pd.DataFrame
+    details: pd.DataFrame
 
 
-def found_beside(home: Path, activations: Collection[str]) -> tuple[Costs | None, Study | None]:
-    costs, study = nearby(home, "costs.csv"), nearby(home, "study.csv", "study/study.csv")
-    return _read(costs, _costs, activations), _read(study, _study, activations)
+class Conversions(NamedTuple):
+    """`table` is one of `mw.conversion_table`, or several with a column `model`."""
+
+    file: str
+    table: pd.DataFrame
+
+
+class Beside(NamedTuple):
+    costs: Costs | None
+    study: Study | None
+    conversions: Conversions | None
+
+
+def found_beside(home: Path, activations: Collection[str]) -> Beside:
+    return Beside(
+        _read(nearby(home, "costs.csv"), _costs, activations),
+        _read(nearby(home, "study.csv", "study/study.csv"), _study, activations),
+        _read(nearby(home, "conversions.csv"), _conversions, activations),
+    )
 
 
 def nearby(home: Path, *names: str) -> Path | None:
@@ -69,4 +89,10 @@ def _costs(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Costs:
 
 
 def _study(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Study:
-    return Study(file, table[is_ours], study_sentences(table[is_ours]))
+    table = table[is_ours].reset_index(drop=True)
+    return Study(file, table, verdict_grid(table), detail_grid(table))
+
+
+def _conversions(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Conversions:
+    table = table.assign(model=table.get("model", "")).fillna({"model": ""})
+    return Conversions(file, table.loc[is_ours, ["model", "activation", *COLUMNS]])

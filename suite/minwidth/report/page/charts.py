@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from minwidth.plugins.columns import CURVE_INPUTS
 from minwidth.report.page.grids import plain
 from minwidth.report.tables.history import labelled
 from minwidth.report.tables.phrases import as_decided, row_label, with_unit
@@ -52,6 +53,17 @@ def score_figure(board: pd.DataFrame) -> Figure:
     ]
     across = _axis(with_unit(f"lead over {board.attrs['baseline']}", board.iloc[0]), "linear")
     return Figure("", series, across, _axis("", "category", autorange="reversed", dtick=1), rule=0)
+
+
+def curve_figure(names: list[str], curves: list[str | None]) -> Figure:
+    """Each curve is the text of the column `activation_curve`."""
+    x = plain(CURVE_INPUTS)
+    series = [
+        {"activation": name, "x": x, "y": plain(np.array(curve.split(), float)), "mode": "lines"}
+        for name, curve in zip(names, curves, strict=True)
+        if curve
+    ]
+    return Figure("", series, _axis("z", "linear"), _axis("σ(z)", "linear", range=[-4, 5]))
 
 
 def threshold_figures(table: pd.DataFrame) -> list[Figure]:

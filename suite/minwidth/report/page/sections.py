@@ -1,4 +1,4 @@
-"""What the page says, in order: the scores, the study, the costs, each method, and every row."""
+"""What the page says, in order: the study, the scores, costs, conversions, methods and rows."""
 
 import math
 from collections.abc import Iterator
@@ -6,26 +6,23 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from minwidth.report.page import answer, charts, leads
-from minwidth.report.page.beside import COST_NUMBERS, Costs, Study
+from minwidth.report.page import answer, charts, overview
+from minwidth.report.page.beside import COST_NUMBERS, Beside, Conversions, Costs, Study
 from minwidth.report.page.grids import Grid, columns_of, heat_grid
+from minwidth.report.page.opening import confirmed
 from minwidth.report.page.scores import Score, board_columns
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
 from minwidth.report.tables.history import what_changed
 from minwidth.report.tables.phrases import CAVEAT, LEADS, meaning
 from minwidth.report.tables.scores import measured, scale_of, tally
+from minwidth.report.tables.studies import notes_on
 from minwidth.report.tables.summary import has_fixed_depth, is_sweep, problems
 
 #: The columns that "All rows" shows, of those that have a value.
 _SHOWN = [
     *["activation", "target", "method", "tolerance", "p", "dtype", "seed", "init", "status"],
     *["error", "error_se", "sup_error", "width", "depth", "emulation_gain", "forward_ns", "reason"],
-]
-_SHOWN_OF_STUDY = [
-    *["activation", "setting", "baseline", "delta", "delta_low", "delta_high", "verdict"],
-    *["origins_low", "origins_high", "wins", "problems", "diverged", "capped"],
-    *["rescaled", "as_typed", "cost_ratio"],
 ]
 #: The metrics that get a table of activations by tasks, after the method's own.
 _HEAT = ["emulation_slack", "emulation_gain", "depth", "error", "forward_ns"]
@@ -37,6 +34,10 @@ _EMULATION = (
 _CELLS = (
     "A cell is the median over the seeds. With enough seeds, its 95% interval follows in brackets. "
     "Blue is the best of a task (for gain, of its kind). The more orange, the worse."
+)
+_NOT_CONFIRMED = (
+    "These leads rank many activations on few problems, so the highest are partly luck. For a "
+    "setting's winner, quote the study."
 )
 _DELTA = (
     "Delta is the lead over the baseline on the same problems. Intervals are 95%, corrected for "
@@ -68,19 +69,20 @@ class Section:
 def sections_of(
     table: pd.DataFrame,
     scores: list[Score],
-    costs: Costs | None,
-    study: Study | None,
+    beside: Beside,
     history: pd.DataFrame | None,
 ) -> Iterator[Section]:
     """Some may have neither a figure nor a table, and the page leaves those out."""
     is_scored = table["problem_set"].notna()
+    if beside.study:
+        yield _study(beside.study)
     if shown := [score for score in scores if score.role != "further"]:
-        yield from _scores(shown, table[is_scored], costs)
-    if study:
-        yield _study(study)
+        yield from _scores(shown, table[is_scored], beside)
     yield _further_scores([score for score in scores if score.role == "further"])
-    if costs:
-        yield _costs(costs)
+    if beside.costs:
+        yield _costs(beside.costs)
+    if beside.conversions:
+        yield _conversions(beside.conversions)
     if not is_scored.all():
         yield from _methods(table[~is_scored])
     if history is not None:
@@ -95,14 +97,21 @@ def sections_of(
         yield _all_rows(table[~is_scored])
 
 
-def _scores(scores: list[Score], rows: pd.DataFrame, costs: Costs | None) -> Iterator[Section]:
+def _scores(scores: list[Score], rows: pd.DataFrame, beside: Beside) -> Iterator[Section]:
     """The overview, and a section for each score in it."""
-    lines, grid = leads.overview_lines(scores, costs), leads.overview_grid(scores, rows, costs)
-    yield Section("overview", "Activations by setting", lines, grids=[grid])
+    winners = {setting: row["activation"] for setting, row in confirmed(beside.study).items()}
+    lines = overview.overview_lines(scores, beside.costs)
+    if winners:
+        lines.insert(0, _NOT_CONFIRMED)
+    grid = overview.overview_grid(scores, rows, beside.costs, list(winners.values()))
+    curves = charts.curve_figure(grid.columns[0].values, grid.columns[1].values)
+    figures = [curves] if curves.series else []
+    yield Section("overview", "Activations by setting", lines, figures, [grid])
     for number, (heading, board, _) in enumerate(scores):
         lines = [
             f"{measured(board)} {meaning(scale_of(board))}",
             tally(board),
+            _NOT_CONFIRMED if board.attrs["setting"] in winners else "",
             f"{_DELTA} {CAVEAT}" if "digits" in board else _DELTA,
         ]
         if "origins_low" in board:
@@ -125,17 +134,37 @@ def _further_scores(scores: list[Score]) -> Section:
 
 
 def _study(study: Study) -> Section:
-    table = study.table
+    """The download of the verdicts has every column of the study, in full."""
     lines = [
         "A study picks the best of its candidates, and then measures it on fresh problems, so "
         f"that the choice cannot flatter it. This one is from {study.file}.",
-        LEADS,
-        *study.sentences,
+        " ".join([LEADS, *notes_on(study.table)]),
     ]
-    shown = [name for name in _SHOWN_OF_STUDY if name in table and table[name].notna().any()]
-    leads_and_ends = [name for name in shown if name.startswith(("delta", "origins", "as_typed"))]
-    grid = Grid(columns_of(table, shown, higher_is_better=leads_and_ends))
-    return Section("study", "The study: winners on fresh problems", lines, grids=[grid])
+    grids = []
+    for label, cells in {"verdicts": study.verdicts, "further figures": study.details}.items():
+        cells = cells.rename(columns=lambda title: title.replace("\n", " "))
+        cells = cells.rename(columns={"winner": "activation"})
+        whole = (
+            cells if grids else cells.join(study.table.drop(columns=list(cells), errors="ignore"))
+        )
+        if len(cells):
+            grids.append(Grid(columns_of(whole, list(cells)), label))
+    return Section("study", "The study: winners on fresh problems", lines, grids=grids)
+
+
+def _conversions(conversions: Conversions) -> Section:
+    lines = [
+        "Each ReLU of a trained model became the activation's emulation, with no training. Error "
+        "is relative to the original model's outputs, and same_top is the share of its top "
+        "predictions that stayed. The two swap columns are for the plain activation in ReLU's "
+        "place. Gain is the emulation's largest weight, depth its number of neurons, and "
+        f"forward_ratio the time over the original's. From {conversions.file}.",
+    ]
+    grids = [
+        Grid(columns_of(rows.drop(columns="model"), None, ["same_top", "swap_same_top"]), str(name))
+        for name, rows in conversions.table.groupby("model", sort=False)
+    ]
+    return Section("conversions", "Converting a trained ReLU model", lines, grids=grids)
 
 
 def _costs(costs: Costs) -> Section:

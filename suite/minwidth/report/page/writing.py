@@ -17,8 +17,8 @@ from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.files import require_suffix, write_atomically
 from minwidth.report.page.beside import found_beside, nearby
-from minwidth.report.page.leads import lead_of, prefixes_explained, terms
-from minwidth.report.page.scores import Score, scores_of
+from minwidth.report.page.opening import Opening, opening, prefixes_explained
+from minwidth.report.page.scores import scores_of
 from minwidth.report.page.sections import Section, sections_of
 from minwidth.runner.results.history import load_history
 from minwidth.runner.results.store import load_results
@@ -31,7 +31,7 @@ def write_report(
 ) -> Path:
     """Write stored results as one HTML file.
 
-    It also shows a `costs.csv` and a study's `study.csv` that lie in or beside the first folder.
+    It also shows a `study.csv`, `conversions.csv` or `costs.csv` in or beside the first folder.
 
     Args:
         folders: One or more results folders.
@@ -56,18 +56,20 @@ def write_report(
         history = described.parent
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MinwidthWarning)
-        costs, study = found_beside(home, set(table["activation"]))
-        scores = scores_of(table, has_study=study is not None)
-        found = sections_of(table, scores, costs, study, load_history(history) if history else None)
+        beside = found_beside(home, set(table["activation"]))
+        scores = scores_of(table, has_study=beside.study is not None)
+        found = sections_of(table, scores, beside, load_history(history) if history else None)
         sections = [each for each in found if each.figures or each.grids]
     # A broken plugin's warning has a category of its own, and says nothing of stored rows.
     caveats = dict.fromkeys(str(w.message) for w in caught if w.category is MinwidthWarning)
-    write_atomically(out, _page(table, scores, sections, list(caveats)).encode())
+    write_atomically(
+        out, _page(table, opening(scores, beside.study), sections, list(caveats)).encode()
+    )
     return out
 
 
 def _page(
-    table: pd.DataFrame, scores: list[Score], sections: list[Section], caveats: list[str]
+    table: pd.DataFrame, opening: Opening, sections: list[Section], caveats: list[str]
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("minwidth.report.page", "assets"),
@@ -79,8 +81,7 @@ def _page(
         for column in ("minwidth_version", "commit", "torch_version", "cpu")
     }
     return environment.get_template("page.html").render(
-        leads=[(each.heading, *lead_of(each.board)) for each in scores if each.role == "main"],
-        terms=terms([each.board for each in scores]),
+        opening=opening,
         prefixes=prefixes_explained(table),
         sections=sections,
         data=_packed({"activations": _names(table, sections), "sections": sections}),
@@ -93,17 +94,20 @@ def _page(
 
 
 def _names(table: pd.DataFrame, sections: list[Section]) -> list[str]:
-    """Every activation that the page can show, those with the most rows first.
+    """Every activation that the page can show: the leaders first, or those with the most rows.
 
     The history and the costs may have some that the results lack.
     """
-    names = table["activation"].value_counts(sort=True).index.tolist()
+    names = [name for each in sections if each.name == "overview" for name in _listed(each)]
+    names += table["activation"].value_counts(sort=True).index.tolist()
     for section in sections:
-        for grid in section.grids:
-            names += grid.columns[0].values
-        for figure in section.figures:
-            names += [series["activation"] for series in figure.series]
+        names += _listed(section)
     return [name for name in dict.fromkeys(names) if name]
+
+
+def _listed(section: Section) -> list[str]:
+    names = [name for grid in section.grids for name in grid.columns[0].values]
+    return names + [series["activation"] for figure in section.figures for series in figure.series]
 
 
 def _packed(data: dict[str, Any]) -> str:

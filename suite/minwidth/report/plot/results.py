@@ -81,7 +81,7 @@ def comparison(
     Args:
         table: Rows of results, a table of scores, or a score's rows.
         metric: Any numeric column. The default is the method's own.
-        against: The name of a parameter. Each family is then a curve over it.
+        against: The name of a parameter. Each sweep is then a curve over it.
         ax: Axes to draw on, in place of a new figure.
 
     Returns:
@@ -161,7 +161,7 @@ def _dots(ax: Axes, cells: Cells) -> None:
 
 
 def _curves(ax: Axes, cells: Cells, labels: pd.DataFrame) -> None:
-    """Draw each family as a curve over a parameter. `labels` has the columns family and parameter.
+    """Draw each sweep as a curve over a parameter. `labels` has the columns family and parameter.
 
     An activation without that parameter, such as a baseline, is drawn as a horizontal line.
     """

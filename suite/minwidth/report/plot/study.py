@@ -45,7 +45,7 @@ class _Marker(NamedTuple):
 _MARKERS = [
     _Marker("delta", "delta", "o", "lead"),
     _Marker("rescaled_delta", "rescaled", "P", "over the rescaled baseline"),
-    _Marker("recipe_delta", "recipe", "s", "at one rate and gain"),
+    _Marker("recipe_delta", "recipe", "s", "with one recipe"),
     _Marker("as_typed", "as_typed", "D", "as typed"),
 ]
 

@@ -72,6 +72,8 @@ def compare(
         raise unknown_name("statistic", statistic, ["median", "low", "high", "ranking"])
     if statistic != "median" and comparison.too_few:
         warnings.warn(comparison.too_few, MinwidthWarning, stacklevel=2)
+    if comparison.other_kinds:
+        warnings.warn(comparison.other_kinds, MinwidthWarning, stacklevel=2)
     return comparison.values(statistic)
 
 
@@ -168,6 +170,19 @@ class Comparison:
         return (
             f"With fewer than {FEWEST_SEEDS} seeds a median has no 95% interval: "
             "these are too few seeds to tell which is best."
+        )
+
+    @property
+    def other_kinds(self) -> str:
+        """Why some activations have no ratio to the baseline, though they have the metric."""
+        if self.baseline is None or self.metric not in KIND_BOUND:
+            return ""
+        kinds = {name: kind for kind, name in self._medians.index}
+        own, measured = kinds[self.baseline], self._medians.dropna(how="all").index
+        others = ", ".join(f"{name} ({kind})" for kind, name in measured if kind != own)
+        return others and (
+            f"{self.metric} compares only within one kind of emulation, and {self.baseline}'s is "
+            f"{own}. So these have no ratio: {others}. Leave out the baseline to see their values."
         )
 
     @cached_property

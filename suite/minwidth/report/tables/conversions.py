@@ -45,14 +45,14 @@ def conversion_table(
     """
     shelf = Catalogue(plugins).activations
     wanted = shelf.items.values() if activations is None else as_list(activations)
-    rows = conversion_rows(model, list(map(shelf.find, wanted)), inputs, tolerance)
+    rows = _rows(model, list(map(shelf.find, wanted)), inputs, tolerance)
     return pd.DataFrame(rows, columns=["activation", *COLUMNS]).set_index("activation")
 
 
-def conversion_rows(
+def _rows(
     model: nn.Module, activations: list[Activation], inputs: Iterable[Any], tolerance: float
 ) -> Iterator[Row]:
-    """Each row as soon as it is known. All share one copy of the model, and one survey."""
+    """All share one copy of the model, and one survey."""
     convert.require_tolerance(tolerance)
     probe = convert.probe_of(model, inputs)
     relu_seconds, sites = probe.compare().seconds, surveyed(probe)

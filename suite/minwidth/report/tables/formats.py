@@ -80,14 +80,9 @@ def _terminal(grid: pd.DataFrame, labels: int) -> str:
     return "\n\n".join(_tabulated(grid.iloc[:, block], "simple", labels) for block in blocks)
 
 
-def _markdown(grid: pd.DataFrame, labels: int) -> str:
-    def literal(text: str) -> str:
-        """Escape Markdown's special characters. An underscore inside a word is harmless."""
-        return re.sub(
-            r"([\\`*|<>\[$&~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text.replace("\n", " ")
-        )
-
-    return _tabulated(grid.map(literal).rename(columns=literal), "pipe", labels)
+def literal(text: str) -> str:
+    """Text that Markdown shows as it is. An underscore inside a word is harmless."""
+    return re.sub(r"([\\`*|<>\[$&~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text.replace("\n", " "))
 
 
 def escaped(text: str) -> str:
@@ -151,7 +146,7 @@ def as_text(
     if format == "terminal":
         return _terminal(cells, labels) if fold else _tabulated(cells, "simple", labels)
     if format == "markdown":
-        return _markdown(cells, labels)
+        return _tabulated(cells.map(literal).rename(columns=literal), "pipe", labels)
     if format == "latex":
         return _latex(cells, labels, bold)
     raise unknown_name("format", format, ["terminal", "markdown", "latex", "csv"])

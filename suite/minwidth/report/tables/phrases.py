@@ -3,7 +3,7 @@
 A `row` is one of either table, as a mapping. It carries its own unit, margin and decimals.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -158,17 +158,29 @@ def intervals(baseline: str, corrected_for: str) -> str:
 
 
 def allowances(scale: Scale) -> str:
-    """What widens a setting's intervals, and its margin."""
+    """A setting's own numbers, which `allowances_explained` gives their meaning."""
+    numbers = {
+        "precision": scale.precision,
+        "margin": scale.margin,
+        "allowance for rounding": scale.rounding,
+    }
+    given = [f"the {name} was {value:g}" for name, value in numbers.items() if value]
+    return f"{', '.join(given).capitalize()}." if given else ""
+
+
+def allowances_explained(scales: Sequence[Scale]) -> str:
     parts = []
-    if scale.rounding:
-        parts.append(f"Intervals are widened by {scale.rounding:g} for rounding.")
-    if scale.precision and scale.worst is not None:
+    if any(scale.margin for scale in scales):
+        parts.append("An interval that holds 0 and lies within the margin means equivalent.")
+    if any(scale.rounding for scale in scales):
+        parts.append("Each interval is widened by the allowance for rounding.")
+    if any(scale.precision for scale in scales):
+        parts.append("The precision is the half-width that a study aims at.")
+    if any(scale.precision and scale.worst is not None for scale in scales):
         parts.append(
-            f"Up to a half-width of {scale.precision:g}, none is narrower than failures at a rate "
-            "of 3.3/n, which n problems may not show, could move a mean."
+            "Up to that half-width, an interval also covers failures at a rate of 3.3/n, which n "
+            "problems may not show."
         )
-    if scale.margin:
-        parts.append(f"An interval within ±{scale.margin:g} that holds 0 means equivalent.")
     return " ".join(parts)
 
 

@@ -70,7 +70,9 @@ def render(
         if comparison.metric not in KIND_BOUND:
             bold = _with_equals(bold, grid)
     text = as_text(grid.reset_index(allow_duplicates=True), format, grid.index.nlevels, bold=bold)
-    note = comparison.caveat if ranking else comparison.too_few
+    note = (
+        comparison.caveat if ranking else f"{comparison.too_few} {comparison.other_kinds}".strip()
+    )
     if note and format != "csv":
         text += ("\n% " if format == "latex" else "\n\n") + note
     return text

@@ -152,7 +152,8 @@ def _methods(board: pd.DataFrame) -> str:
         _description(about),
         phrases.meaning(scale),
         phrases.intervals(about["baseline"], compared),
-        phrases.allowances(scale) + _scope(about),
+        phrases.allowances(scale),
+        phrases.allowances_explained([scale]) + _scope(about),
         scale.column == "digits" and phrases.CAVEAT,
     ]
     return " ".join(str(part).strip() for part in parts if part)

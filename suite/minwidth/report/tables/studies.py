@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from minwidth.report.tables import phrases
-from minwidth.report.tables.formats import as_text
-from minwidth.report.tables.phrases import cell, signed, span
+from minwidth.report.tables.formats import as_text, escaped, literal, number
+from minwidth.report.tables.phrases import cell, signed, verdict_sentences
 
 STUDY_COLUMNS = [
     *["setting", "baseline", "activation", "delta", "delta_low", "delta_high", "verdict"],
@@ -20,6 +20,21 @@ STUDY_COLUMNS = [
 ]
 #: A table from an earlier release may lack any column after these.
 ESSENTIAL = STUDY_COLUMNS[: STUDY_COLUMNS.index("capped") + 1]
+_CAPPED = "†"
+#: What the columns of a recipe are called in words.
+_RECIPE = {"rate": "learning rate", "gain": "first-layer factor"}
+_VERDICTS = "Each setting's winner against a baseline, on problems that took no part in its choice."
+_DETAILS = (
+    "Further figures of the study, with 95% intervals in brackets. A time is that of the "
+    "activation's own forward and backward pass."
+)
+_FLOAT = r"""\begin{table*}
+\centering\footnotesize\setlength{\tabcolsep}{3pt}
+\caption{%s}
+\label{tab:%s}
+%s
+\end{table*}
+"""
 
 
 def _with_interval(row: Any, column: str, prefix: str) -> str:
@@ -39,58 +54,98 @@ def _cost(row: Any) -> str:
     return "{} [{}, {}]".format(*texts) if len(texts) == 3 else "".join(texts)
 
 
-def _chosen(row: Any, side: str = "") -> str:
-    """The options that the winner chose, or with `side` the baseline. Each has two columns."""
-    names = [name for name in row if cell(row, f"baseline_{name}") is not None]
-    return ", ".join(f"{name} {row[side + name]}" for name in names)
+def verdict_grid(table: pd.DataFrame) -> pd.DataFrame:
+    """A line for each setting and baseline. Its first three columns name it."""
+    rows: Any = table.to_dict("records")
+    units = {phrases.unit_of(row) for row in rows}
+    lead = phrases.with_unit("lead", rows[0]) if len(units) == 1 else "lead"
+    lines = []
+    for row in rows:
+        pair = (cell(row, "accuracy"), cell(row, "baseline_accuracy"))
+        runs = phrases.wins_cell(row) or f"? of {row['problems']:,}"
+        lines.append(
+            {
+                "setting": row["setting"],
+                "winner": row["activation"],
+                "baseline": row["baseline"],
+                f"{lead}\n[95% interval]": phrases.lead_cell(row),
+                "unit": phrases.unit_of(row) if len(units) > 1 else "",
+                "verdict": row["verdict"],
+                "problems\nwon": runs + _CAPPED * bool(row["capped"]),
+                "runs that\ndiverged": f"{cell(row, 'diverged') or ''}",
+                "accuracy of\nwinner, baseline": "" if None in pair else _pair(*pair),
+            }
+        )
+    grid = pd.DataFrame(lines)
+    return grid.loc[:, (grid != "").any()]
 
 
-def _verdict_cells(row: Any) -> dict[str, str]:
-    mean = cell(row, "baseline_digits", cell(row, "baseline_loss"))
-    runs = phrases.wins_cell(row) or f"{row['problems']:,}"
-    return {
-        "unit": phrases.unit_of(row),
-        "baseline's mean": "" if mean is None else f"{mean:z.{int(cell(row, 'decimals', 2))}f}",
-        "lead": phrases.lead_cell(row),
-        "verdict": row["verdict"],
-        "wins" if phrases.wins_cell(row) else "problems": runs + " (capped)" * bool(row["capped"]),
-        "diverged": f"{cell(row, 'diverged') or ''}",
-        "time ×": _cost(row),
-    }
+def _pair(own: Any, theirs: Any) -> str:
+    """Both have the same decimals, and enough of them to show a small difference."""
+    if isinstance(own, float) and isinstance(theirs, float) and 0.1 <= abs(theirs) < 1:
+        return f"{own:.3f}, {theirs:.3f}"
+    return f"{number(own)}, {number(theirs)}"
 
 
-def _further_cells(row: Any) -> dict[str, str]:
-    return {
-        "best rescaled": cell(row, "rescaled", ""),
-        "lead over that": _with_interval(row, "rescaled_delta", "rescaled"),
-        "chose": _chosen(row),
-        "baseline chose": _chosen(row, "baseline_"),
-        "lead at those": _with_interval(row, "recipe_delta", "recipe"),
-        "lead as typed": _with_interval(row, "as_typed", "as_typed"),
-    }
+def _details(row: Any) -> Iterator[tuple[str, str]]:
+    """What else the study found, each with its value. A value that the row lacks is ""."""
+    if (mean := cell(row, "baseline_digits", cell(row, "baseline_loss"))) is not None:
+        places = int(cell(row, "decimals", 2))
+        yield phrases.with_unit("the baseline's mean", row), f"{mean:z.{places}f}"
+    yield f"lead over {cell(row, 'rescaled')}", _with_interval(row, "rescaled_delta", "rescaled")
+    yield "lead with both functions as typed", _with_interval(row, "as_typed", "as_typed")
+    yield "lead with one recipe for all problems", _with_interval(row, "recipe_delta", "recipe")
+    words = _RECIPE if cell(row, "recipe_delta") is not None else {}
+    for name in row:
+        if name != "accuracy" and cell(row, f"baseline_{name}") is not None:
+            pair = _pair(row[name], row[f"baseline_{name}"])
+            yield f"{words.get(name, name)} of winner, baseline", pair
+    yield "winner's time over the baseline's", _cost(row)
+
+
+def detail_grid(table: pd.DataFrame) -> pd.DataFrame:
+    """A line for each further figure, under the same three names."""
+    lines = [
+        [row["setting"], row["activation"], row["baseline"], what, value]
+        for row in table.to_dict("records")
+        for what, value in _details(row)
+        if value
+    ]
+    return pd.DataFrame(lines, columns=["setting", "winner", "baseline", "figure", "value"])
+
+
+def _parts(table: pd.DataFrame, format: str) -> list[str]:
+    grids = verdict_grid(table), detail_grid(table).drop(columns="winner")
+    return [as_text(grid, format, labels=3) for grid in grids if len(grid)]
 
 
 def render_study(table: pd.DataFrame, format: str) -> str:
     """The verdicts, and then a second table with the controls and the choices."""
-    if format == "csv":
+    if format == "csv" or table.empty:
         return as_text(table, format)
-    rows: Any = table.to_dict("records")
-    parts = []
-    for labels, cells_of in (
-        (["setting", "activation", "baseline"], _verdict_cells),
-        (["setting", "baseline"], _further_cells),
-    ):
-        cells = pd.DataFrame(map(cells_of, rows)).fillna("")
-        filled = cells != ""
-        grid = table[labels].reset_index(drop=True).join(cells.loc[:, filled.any()])
-        if filled.any(axis=None):
-            parts.append(as_text(grid[filled.any(axis=1)], format, len(labels)))
-    parts += (f"% {note}" if format == "latex" else note for note in _notes(table))
-    return "\n\n".join(parts)
+    notes = (f"% {note}" if format == "latex" else note for note in notes_on(table))
+    return "\n\n".join([*_parts(table, format), *notes])
 
 
-def _notes(table: pd.DataFrame) -> Iterator[str]:
-    """Two things are easy to misread: a sure lead that is undecided, and a winner that lost."""
+def with_captions(table: pd.DataFrame, format: str) -> str:
+    """The two tables as they go into a paper. In LaTeX each is a float with a label."""
+    first = [_VERDICTS, phrases.LEADS, *notes_on(table)]
+    if "digits" in set(table["unit"]):
+        first.insert(1, "Digits are -log10 of a relative error.")
+    captions = {"study": " ".join(first), "study-details": _DETAILS}
+    blocks = []
+    for (label, caption), part in zip(captions.items(), _parts(table, format), strict=False):
+        if format == "latex":
+            blocks.append(_FLOAT % (escaped(caption), label, part))
+        else:
+            blocks.append(f"{literal(caption)}\n\n{part}\n")
+    return "\n".join(blocks)
+
+
+def notes_on(table: pd.DataFrame) -> Iterator[str]:
+    """What is easy to misread: a cap, a sure lead that is undecided, and a winner that lost."""
+    if table["capped"].any():
+        yield f"{_CAPPED} The cap on problems ended the study short of its precision."
     for row in filter(phrases.is_matched, table.to_dict("records")):
         yield f"In {row['setting']}, the winner is not shown to beat a rescaled {row['baseline']}."
     if "candidates" not in table:
@@ -103,19 +158,10 @@ def _notes(table: pd.DataFrame) -> Iterator[str]:
 
 
 def study_sentences(table: pd.DataFrame) -> list[str]:
-    """A line for each setting and baseline."""
-    return [f"{row['setting']}: {' '.join(_sentences(row))}" for row in table.to_dict("records")]
-
-
-def _sentences(row: Any) -> Iterator[str]:
-    yield from phrases.verdict_sentences(row["activation"], row, row["baseline"])
-    if row["capped"]:
-        yield f"The cap of {row['problems']:,} problems ended it short of the precision."
-    if _chosen(row):
-        yield f"It chose {_chosen(row)}, and the baseline {_chosen(row, 'baseline_')}."
-    if cell(row, "recipe_delta") is not None:
-        yield f"At those alone the lead is {signed(row, 'recipe_delta')} ({span(row, 'recipe')})."
-    if cell(row, "as_typed_low") is not None:
-        yield f"As typed it is {signed(row, 'as_typed')} ({span(row, 'as_typed')})."
-    if _cost(row):
-        yield f"An element takes {_cost(row)} times as long."
+    """The verdict of each setting and baseline."""
+    return [
+        " ".join(
+            [f"{row['setting']}:", *verdict_sentences(row["activation"], row, row["baseline"])]
+        )
+        for row in table.to_dict("records")
+    ]

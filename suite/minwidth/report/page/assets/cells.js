@@ -20,7 +20,7 @@ function shownAs(value) {
 
 // An activation's values at even steps around 0, as a small picture with the two axes.
 function curveOf(text) {
-  const [width, height, values] = [64, 26, text.split(" ").map(Number)];
+  const [width, height, values] = [88, 40, text.split(" ").map(Number)];
   const finite = values.filter(Number.isFinite);
   const [low, high] = [Math.min(...finite), Math.max(...finite)];
   const y = (value) => height - 2 - ((height - 4) * (value - low)) / (high - low || 1);

@@ -11,7 +11,7 @@ function styled({ activation, hollow, ...trace }, k, listed) {
   const key = made("li", { textContent: activation });
   key.prepend(made("span", { textContent: `${glyph} `, style: `color: ${color}` }));
   const look = { mode: "lines+markers", marker, line: { color, width: 1.5 }, hoverlabel: { namelength: -1 } };
-  return { key, trace: { ...trace, ...look, name: escaped(activation) } };
+  return { key, trace: { ...look, ...trace, name: escaped(activation) } };
 }
 
 function floorBar({ width, error, label, binds }, names) {

@@ -3,79 +3,86 @@
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// Registers a filter that is typed into fields. `read` takes the fields, and returns `passes`, the
-// test of a value, or null while the fields ask for nothing, and a `complaint` about their text.
-function typedFilter(name, labels, read) {
-  function init({ getColumn, _parents: buttons }) {
-    const [table, place, column] = [this.dt(), this.idx(), getColumn()];
-    const box = made("div", { className: "fields" });
-    const fields = labels.map((textContent) =>
-      box.appendChild(made("label", { textContent })).appendChild(made("input", { autocomplete: "off" })),
-    );
+// What a reader has asked of the column with one title. It outlives the table, so that it still
+// holds when the section's menu shows another metric.
+const blankFilter = () => ({ "At least": "", "At most": "", Contains: "", words: new Set() });
+const isSet = ({ words, ...texts }) => words.size > 0 || Object.values(texts).some((text) => text.trim());
 
-    function apply() {
-      const { passes, complaint } = read(fields);
-      const rowPasses = (_, { row }) => valueAt(column, row) !== null && passes(valueAt(column, row));
-      table.column(place).search.fixed(name, passes && rowPasses);
-      for (const button of buttons) button.activeList(name, passes !== null);
-      column.complaint = complaint;
-    }
+// The words by which a column's rows are ticked, or null.
+const wordsOf = ({ kind, values, tags }) => (tags ?? (kind === "text" ? values : null))?.map((cell) => String(cell ?? "")) ?? null;
 
-    box.oninput = () => {
-      apply();
-      table.draw();
+// A text as a number: null if it is empty, and NaN with a comma, which may mark decimals or thousands.
+const boundIn = (text) => (text.trim() ? Number(text.replaceAll("−", "-")) : null);
+
+// The test of a row's number, and complaints about bounds. One that is no number is left out.
+function testOf(column, filter) {
+  const texts = column.kind === "number" ? [filter["At least"], filter["At most"]] : [];
+  const complaints = texts.filter((text) => Number.isNaN(boundIn(text))).map((text) => `“${text.trim()}” is left out: write one number, such as 0.05, 2000 or 1e-4.`);
+  const [least = null, most = null] = texts.map(boundIn).map((bound) => (Number.isNaN(bound) ? null : bound));
+  if (least !== null && most !== null && least > most) complaints.push(`No number is at least ${least} and at most ${most}.`);
+  const [part, words] = [filter.Contains.trim().toLowerCase(), filter.words.size ? wordsOf(column) : null];
+
+  function passes(row) {
+    const value = valueAt(column, row);
+    if (words && !filter.words.has(words[row])) return false;
+    if (least !== null && (value === null || value < least)) return false;
+    if (most !== null && (value === null || value > most)) return false;
+    return !part || String(value ?? "").toLowerCase().includes(part);
+  }
+  return { passes, complaints };
+}
+
+function labelled(text, properties) {
+  const label = made("label", { textContent: text });
+  label.append(made("input", { autocomplete: "off", ...properties }));
+  return label;
+}
+
+// Plain checkboxes, which Space ticks. The search narrows the list, and "Select all" takes what is left.
+function tickList(words, ticked, changed) {
+  const [list, search] = [made("div", { className: "ticks" }), labelled("Search", { oninput: show })];
+  const found = () => words.filter((word) => word.toLowerCase().includes(search.control.value.trim().toLowerCase()));
+  function show() {
+    const tick = (word) => ({ target }) => {
+      if (target.checked) ticked.add(word);
+      else ticked.delete(word);
+      changed();
     };
-    table.on("cc-search-clear", (_, cleared) => {
-      if (cleared !== place) return;
-      for (const field of fields) field.value = "";
-      apply();
-    });
+    list.replaceChildren(...found().map((word) => labelled(word || "(blank)", { type: "checkbox", checked: ticked.has(word), onchange: tick(word) })));
+  }
+  function button(textContent, act) {
+    function onclick() {
+      act();
+      show();
+      changed();
+    }
+    return made("button", { type: "button", textContent, onclick });
+  }
+  const buttons = made("p");
+  buttons.append(button("Select all", () => found().forEach((word) => ticked.add(word))), " ", button("Select none", () => ticked.clear()));
+  show();
+  return [...(words.length > 8 ? [search] : []), ...(words.length > 3 ? [buttons] : []), list];
+}
+
+// DataTables makes deep copies of its options, so the column and its filter come from a function.
+DataTable.ColumnControl.content.filter = {
+  defaults: {},
+  init({ source, _parents: [opener] }) {
+    const { column, filter, draw } = source();
+    const typed = (name) => ({ target }) => {
+      filter[name] = target.value;
+      changed();
+    };
+    const names = { number: ["At least", "At most"], prose: ["Contains"] }[column.kind] ?? [];
+    const fields = names.map((name) => labelled(name, { value: filter[name], oninput: typed(name) }));
+    const words = [...new Set([...(wordsOf(column) ?? []), ...filter.words])].sort(collator.compare);
+    const box = made("div", { className: "fields" });
+    box.append(...fields, ...(words.length ? tickList(words, filter.words, changed) : []));
+    function changed() {
+      opener.activeList("filter", isSet(filter));
+      draw();
+    }
+    opener.activeList("filter", isSet(filter));
     return box;
-  }
-  DataTable.ColumnControl.content[name] = { defaults: {}, init };
-}
-
-// ColumnControl's own number filter has one bound, and matches no row when it cannot read it.
-// This one has two. It leaves out a bound that it cannot read, and the table's status says so.
-typedFilter("range", ["At least", "At most"], (fields) => {
-  const [least, most] = [boundIn(fields[0]) ?? -Infinity, boundIn(fields[1]) ?? Infinity];
-  const complaints = fields.map((field) => field.validationMessage).filter(Boolean);
-  if (least > most) complaints.push(`No number is at least ${least} and at most ${most}.`);
-  const isOpen = least === -Infinity && most === Infinity;
-  return { passes: isOpen ? null : (value) => least <= value && value <= most, complaint: complaints.join(" ") };
-});
-
-typedFilter("contains", ["Contains"], ([field]) => {
-  const part = field.value.trim().toLowerCase();
-  return { passes: part ? (value) => String(value).toLowerCase().includes(part) : null, complaint: "" };
-});
-
-// The field's number, or null. A comma is refused, as it may mark decimals, thousands or a list.
-function boundIn(field) {
-  const text = field.value.trim().replaceAll("−", "-");
-  const isNumber = !Number.isNaN(Number(text));
-  field.setCustomValidity(isNumber ? "" : `“${text}” is left out: write one number, such as 0.05, 2000 or 1e-4.`);
-  return isNumber && text ? Number(text) : null;
-}
-
-// The distinct words by which a column can be filtered, and each row's place among them.
-// DataTables is given the places and not the words, as it would read those as HTML.
-function wordsOf({ kind, values, tags }) {
-  const cells = tags ?? (kind === "text" ? values : null);
-  if (!cells) return null;
-  const texts = cells.map((cell) => String(cell ?? ""));
-  const words = [...new Set(texts)].sort(collator.compare);
-  const places = new Map(words.map((word, place) => [word, String(place)]));
-  return { words, placeAt: (row) => places.get(texts[row]) };
-}
-
-function filtersOf(column, words) {
-  // DataTables makes deep copies of its options, so the column is passed as a function.
-  const typed = { number: "range", prose: "contains" }[column.kind];
-  const filters = typed ? [{ extend: typed, getColumn: () => column }] : [];
-  if (words) {
-    const options = words.map((word, place) => ({ label: escaped(word) || "(blank)", value: String(place) }));
-    filters.push({ extend: "searchList", options, search: words.length > 8, select: words.length > 3 });
-  }
-  return filters;
-}
+  },
+};

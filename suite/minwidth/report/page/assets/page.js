@@ -101,6 +101,15 @@ form.onreset = () => {
 onpopstate = () => {
   if (queryOf(inAddress()) !== queryShown) recall();
 };
+// The address names the section that is being read, so that a copied link opens that one.
+addEventListener("scrollend", () => {
+  const top = document.getElementById(location.hash.slice(1))?.getBoundingClientRect().top;
+  // A section that was jumped to stays, though it may be short, or too near the end to reach the top.
+  const isAtEnd = scrollY + innerHeight >= document.documentElement.scrollHeight - 1;
+  if (top >= 0 && top < innerHeight / (isAtEnd ? 1 : 3)) return;
+  const reading = [...document.querySelectorAll("section")].findLast((each) => each.getBoundingClientRect().top < innerHeight / 3);
+  history.replaceState(null, "", `${location.pathname}${location.search}${reading ? `#${reading.id}` : ""}`);
+});
 form.querySelector("datalist").append(...activations.map((name) => new Option(name, name)));
 recall();
 // The browser went to the link's section before the charts and tables above it had any height.

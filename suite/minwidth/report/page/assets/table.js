@@ -13,13 +13,12 @@ function blanksLast(sign) {
 }
 DataTable.type("cell", { order: { asc: blanksLast(1), desc: blanksLast(-1) } });
 
-function columnOptions(column) {
+function columnOptions(column, filter, draw) {
   const { title, kind, higher_is_better: descending, shades } = column;
-  const { words, placeAt } = wordsOf(column) ?? {};
   const controls = [
     // The whole heading sorts, so this button only takes the focus and shows the order.
     { extend: "orderStatus", text: escaped(`Sort by ${title}`) },
-    { extend: "dropdown", icon: "search", text: escaped(`Filter ${title}`), content: filtersOf(column, words) },
+    { extend: "dropdown", icon: "search", text: escaped(`Filter ${title}`), content: [{ extend: "filter", source: () => ({ column, filter, draw }) }] },
   ];
   return {
     title: escaped(title),
@@ -31,7 +30,7 @@ function columnOptions(column) {
     data: "row",
     render(row, purpose) {
       if (purpose === "display") return cellHtml(column, row);
-      if (purpose === "filter") return placeAt?.(row) ?? "";
+      if (purpose === "filter") return ""; // DataTables would read a text to search as HTML
       return valueAt(column, row) ?? "";
     },
     createdCell(cell, row) {
@@ -50,22 +49,33 @@ function download(name, text) {
 function setUpTable(element, grids, chosen) {
   const find = (selector) => element.querySelector(selector);
   const [menu, section] = [find("select"), element.closest("section")];
-  let grid, table;
+  const filters = new Map();
+  let [grid, table, tests] = [null, null, []];
+
+  function filterOf({ title }) {
+    if (!filters.has(title)) filters.set(title, blankFilter());
+    return filters.get(title);
+  }
 
   function showStatus() {
     const { recordsDisplay: kept, recordsTotal: total } = table.page.info();
-    const complaints = grid.columns.map(({ complaint }) => complaint).filter(Boolean);
+    const complaints = tests.flatMap((test) => test.complaints);
     const names = grid.columns[0].values;
     const absent = [...chosen].filter((name) => !names.includes(name));
     if (absent.length) complaints.push(`No rows here for ${absent.join(", ")}.`);
     find("[role=status]").textContent = [`${kept.toLocaleString("en")} of ${total.toLocaleString("en")} rows.`, ...complaints].join(" ");
-    find(".clear").hidden = !find("th .dtcc-button_dropdown.dtcc-button_active");
+    find(".clear").hidden = ![...filters.values()].some(isSet);
+  }
+
+  function draw() {
+    tests = grid.columns.filter((column) => column.shown).map((column) => testOf(column, filterOf(column)));
+    table.draw();
   }
 
   function open() {
     table?.destroy(true);
+    tests = [];
     grid = grids[menu?.selectedIndex ?? 0];
-    for (const column of grid.columns) column.complaint = "";
     const names = grid.columns[0].values;
     const node = made("table", { ariaLabel: section.querySelector("h2").textContent });
     const shown = grid.columns.filter((column) => column.shown);
@@ -75,7 +85,7 @@ function setUpTable(element, grids, chosen) {
     find(".grid").replaceChildren(node);
     table = new DataTable(node, {
       data: names.map((_, row) => ({ row })),
-      columns: shown.map(columnOptions),
+      columns: shown.map((column) => columnOptions(column, filterOf(column), draw)),
       order: [],
       orderDescReverse: false,
       ordering: { indicators: false },
@@ -85,17 +95,18 @@ function setUpTable(element, grids, chosen) {
       layout: { topStart: null, topEnd: null, bottomStart: paging ? "pageLength" : null, bottomEnd: paging ? "paging" : null },
       language: { lengthMenu: "_MENU_ rows a page", zeroRecords: "No row passes the filters and the choice at the top." },
     });
-    table.search.fixed("chosen", (_, { row }) => !chosen.size || chosen.has(names[row]));
+    table.search.fixed("filters", (_, { row }) => (!chosen.size || chosen.has(names[row])) && tests.every((test) => test.passes(row)));
     table.on("draw", showStatus);
   }
 
   menu?.addEventListener("change", () => {
     open();
-    table.draw();
+    draw();
   });
   find(".clear").onclick = () => {
-    table.columns().columnControl.searchClear();
-    table.draw();
+    filters.clear();
+    open();
+    draw();
     find(".download").focus();
   };
   find(".download").onclick = () => {
@@ -103,5 +114,5 @@ function setUpTable(element, grids, chosen) {
     download(`minwidth-${section.id}.csv`, csvOf(grid.columns, rows.map(({ row }) => row)));
   };
   open();
-  return () => table.draw();
+  return draw;
 }
