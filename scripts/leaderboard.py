@@ -1,6 +1,6 @@
 """Score the published functions in one setting, and publish the rows compactly.
 
-Each distinct function runs once, so it needs plugins/torch_activations. All meet the same problems.
+Each distinct function runs once, so it needs plugins/torch_activations.
 The gates run where a setting takes them, and where scale matters the bundled functions also run as
 typed. It resumes from .cases. Run: python scripts/leaderboard.py SETTING [WORKERS]
 """
@@ -25,17 +25,21 @@ STANDINGS, DEFAULT_SETTING = ROOT / "suite/minwidth/scoring/standings.json", "na
 #: The problems of every function, where they are not the setting's own number. These keep
 #: each leaderboard under an hour on two cores.
 PROBLEMS = {"residual": 15, "wide": 50, "signals": 24}
+#: Here the functions of torch-activation meet only the first few, as many of them are very slow.
+FEWER = {"classify": 5}
 #: A score has a standing only if it agrees with the published one in these.
 _SHARED = ["method", "problems_digest", "problems", "depth", "width", "budget", "standardise"]
 
 
-def published(name: str, setting: mw.Setting, activations: list[str], **options) -> pd.DataFrame:
-    """The score's table, from the rows that it writes to one more decimal than a table prints."""
-    count = PROBLEMS.get(setting.name, setting.problems)
-    mw.score(activations, setting=setting, problems=count, out=CASES / name, **options)
-    # Other scripts share this folder, and add activations and problems to it.
+def scored(name: str, activations: list[str], **options) -> pd.DataFrame:
+    """The rows of one score. Other scripts share its folder, and add activations and problems."""
+    mw.score(activations, out=CASES / name, progress=True, **options)
     rows = mw.load_results(CASES / name).query("activation in @activations")
-    rows = rows[rows.groupby("target")["activation"].transform("nunique") == len(activations)]
+    return rows[rows.groupby("target")["activation"].transform("nunique") == len(activations)]
+
+
+def published(name: str, setting: mw.Setting, rows: pd.DataFrame) -> pd.DataFrame:
+    """The score's table, from the rows that it writes to one more decimal than a table prints."""
     path = OUT / name / "results.parquet"
     return mw.scoreboard(write_compact(rows, path, setting.decimals + 1, setting.scale.beside))
 
@@ -59,9 +63,13 @@ if __name__ == "__main__":
     functions = pd.read_csv(OUT / "functions.csv", index_col=0)["function"]
     gated = [] if name == "narrow" else [each.name for each in gates()]
     everyone = list(dict.fromkeys([*bundled, *gated, *functions]))
-    publish = partial(published, workers=workers, progress=True)
-    board = publish(name, setting, everyone)
+    count = PROBLEMS.get(name, setting.problems)
+    score = partial(scored, setting=setting, workers=workers)
+    others = score(name, everyone, problems=FEWER.get(name, count))
+    rows = pd.concat([score(name, [*bundled, *gated], problems=count), others])
+    board = published(name, setting, rows.drop_duplicates("case_id"))
     if name == DEFAULT_SETTING:
         write_standings(board, functions)
     if setting.scale_matters:
-        publish(f"{name}-as-typed", setting, bundled, standardise=False)
+        name += "-as-typed"
+        published(name, setting, score(name, bundled, problems=count, standardise=False))

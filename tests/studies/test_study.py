@@ -135,9 +135,12 @@ def test_the_further_intervals_are_students(tuned):
         )
         gaps[standardise] = digits[row["activation"]] - digits["relu"]
     assert gaps[True].mean() == pytest.approx(row["delta"])  # the recipe's rows replaced none
-    low, high = stats.ttest_1samp(gaps[False], 0).confidence_interval()
+    over = gaps[False], gaps[False].groupby("problem_origin").mean()  # problems, and recordings
+    lows, highs = zip(
+        *(stats.ttest_1samp(each, 0).confidence_interval() for each in over), strict=True
+    )
     ends = row[["as_typed_low", "as_typed_high"]].tolist()
-    assert ends == pytest.approx([low - 0.01, high + 0.01])
+    assert ends == pytest.approx([min(lows) - 0.01, max(highs) + 0.01])
     recordings = gaps[True].groupby("problem_origin").mean()
     low, high = stats.ttest_1samp(recordings, 0).confidence_interval()
     wanted = [min(low - 0.01, row["delta_low"]), max(high + 0.01, row["delta_high"])]

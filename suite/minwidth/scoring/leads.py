@@ -83,7 +83,7 @@ class Runs:
         half = gap.half_width(compared) + self.scale.rounding
         half = max(half, min(unseen, self.scale.precision or 0))
         low, high = gap.value - half, gap.value + half
-        origins = self._over_origins(gaps, compared, low, high)
+        origins = self.over_origins(gaps, compared, low, high)
         verdict = self._verdict(*(origins or (low, high)))
         if reason := self._why_no_evidence(own, theirs, verdict):
             return Lead(Mean(count=gap.count), wins=wins, reason=reason)
@@ -104,7 +104,7 @@ class Runs:
         margin = self.scale.margin
         return EQUIVALENT if margin and -margin <= low and high <= margin else UNDECIDED
 
-    def _over_origins(
+    def over_origins(
         self, gaps: Array, compared: int, low: float, high: float
     ) -> tuple[float, float] | None:
         """Crops of one recording are alike, so each recording's mean gap is one value here.

@@ -216,11 +216,8 @@ class Contest:
         for line in self.lines if self._all_ran(RECIPE) else []:
             lead = runs.lead(self.winner, line["baseline"], len(self.rivals))
             line |= self._chosen(best, line["baseline"])
-            line |= {
-                "recipe_delta": lead.gap.value,
-                "recipe_low": lead.low,
-                "recipe_high": lead.high,
-            }
+            low, high = lead.origins or (lead.low, lead.high)
+            line |= {"recipe_delta": lead.gap.value, "recipe_low": low, "recipe_high": high}
 
     def _as_typed(self, count: int) -> None:
         """`scale` is the lead as typed less that in the standard form, on the same problems."""
@@ -232,8 +229,9 @@ class Contest:
             for name, values in {"as_typed": gaps[0], "scale": gaps[0] - gaps[1]}.items():
                 mean = typed.mean(values)
                 half = mean.half_width() + self.sizes.scale.rounding
-                ends = {f"{name}_low": mean.value - half, f"{name}_high": mean.value + half}
-                line |= {name: mean.value, **ends}
+                ends = mean.value - half, mean.value + half
+                low, high = typed.over_origins(values, 1, *ends) or ends
+                line |= {name: mean.value, f"{name}_low": low, f"{name}_high": high}
 
     def _all_ran(self, stage: str) -> bool:
         return not any(self.reason(stage, name) for name in self.compared)

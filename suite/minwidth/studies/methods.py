@@ -57,7 +57,7 @@ def _entrants(first: Contest) -> Iterator[str]:
 
 
 def _each_said_once(contests: Sequence[Contest]) -> Iterator[list[str]]:
-    """A paragraph for each setting, and then one for each group that shares sentences."""
+    """A paragraph for each group of settings that share sentences, and one for each setting."""
     settings_of: dict[str, list[str]] = {}
     for contest in contests:
         for sentence in re.split(r"(?<=\.) (?=[A-Z])", " ".join(_setting(contest))):
@@ -65,7 +65,7 @@ def _each_said_once(contests: Sequence[Contest]) -> Iterator[list[str]]:
     paragraphs: dict[tuple[str, ...], list[str]] = {}
     for sentence, names in settings_of.items():
         paragraphs.setdefault(tuple(dict.fromkeys(names)), []).append(sentence)
-    for group in sorted(paragraphs, key=len):
+    for group in sorted(paragraphs, key=len, reverse=True):
         *others, last = group
         heading = f"Settings {', '.join(others)} and {last}." if others else f"Setting {last}."
         yield [heading, *paragraphs[group]]

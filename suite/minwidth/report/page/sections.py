@@ -140,15 +140,13 @@ def _study(study: Study) -> Section:
         f"that the choice cannot flatter it. This one is from {study.file}.",
         " ".join([LEADS, *notes_on(study.table)]),
     ]
-    grids = []
-    for label, cells in {"verdicts": study.verdicts, "further figures": study.details}.items():
-        cells = cells.rename(columns=lambda title: title.replace("\n", " "))
-        cells = cells.rename(columns={"winner": "activation"})
-        whole = (
-            cells if grids else cells.join(study.table.drop(columns=list(cells), errors="ignore"))
-        )
-        if len(cells):
-            grids.append(Grid(columns_of(whole, list(cells)), label))
+    titles = {title: title.replace("\n", " ") for title in study.verdicts.columns}
+    titles["winner"] = "activation"
+    cells = study.verdicts.rename(columns=titles)
+    whole = cells.join(study.table.drop(columns=cells.columns, errors="ignore"))
+    grids = [Grid(columns_of(whole, list(cells.columns)), "verdicts")]
+    if len(study.details):
+        grids.append(Grid(columns_of(study.details.rename(columns=titles)), "further figures"))
     return Section("study", "The study: winners on fresh problems", lines, grids=grids)
 
 

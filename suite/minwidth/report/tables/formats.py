@@ -12,11 +12,13 @@ from tabulate import tabulate
 from minwidth.errors import unknown_name
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-#: pylatexenc leaves these as they are, though LaTeX would not print them so.
-_UNSAFE_ASCII = {
+#: With what pylatexenc makes of these, LaTeX would not print them well.
+_OWN_MACROS = {
     "|": r"\textbar{}",  # it would print as a dash
     "[": "{[}",  # after a line's end, it would start an argument
     "*": "{*}",  # after a line's end, it would be swallowed
+    "†": r"\ensuremath{\dagger}",  # as text it may come in a bitmap font, which publishers reject
+    "·": r"\ensuremath{\cdot}",  # and so may this
 }
 #: The characters whose macros from pylatexenc need no package: most Latin and Greek letters,
 #: raised and lowered digits, dashes, quotation marks and common signs of mathematics.
@@ -94,8 +96,8 @@ def escaped(text: str) -> str:
 def _escaped_character(character: str) -> str:
     from pylatexenc.latexencode import unicode_to_latex  # only LaTeX output waits for it
 
-    if character in _UNSAFE_ASCII:
-        return _UNSAFE_ASCII[character]
+    if character in _OWN_MACROS:
+        return _OWN_MACROS[character]
     if character.isspace():
         return " "
     if not _PRINTABLE.fullmatch(character):

@@ -138,8 +138,8 @@ def meaning(scale: Scale) -> str:
     """What is compared, and what becomes of a run that diverges."""
     if scale.column == "digits":
         return (
-            f"A problem's digits are -log10 of {scale.of}, kept between 0 and 6, and a fit that "
-            "diverges counts as 0."
+            f"A problem's digits are -log10 of {scale.of}. Digits are kept between 0 and 6, and a "
+            "fit that diverges counts as 0."
         )
     unit = f" in {scale.unit}" if scale.unit else ""
     text = f"A problem is one seed. A lead is by how much the result{unit} is {scale.better}."
@@ -165,7 +165,8 @@ def allowances(scale: Scale) -> str:
         "allowance for rounding": scale.rounding,
     }
     given = [f"the {name} was {value:g}" for name, value in numbers.items() if value]
-    return f"{', '.join(given).capitalize()}." if given else ""
+    text = " and ".join(filter(None, [", ".join(given[:-1]), *given[-1:]]))
+    return text and f"{text.capitalize()}."
 
 
 def allowances_explained(scales: Sequence[Scale]) -> str:

@@ -31,7 +31,7 @@ _DETAILS = (
 _FLOAT = r"""\begin{table*}
 \centering\footnotesize\setlength{\tabcolsep}{3pt}
 \caption{%s}
-\label{tab:%s}
+\label{tab:%s}\smallskip
 %s
 \end{table*}
 """
@@ -92,7 +92,8 @@ def _details(row: Any) -> Iterator[tuple[str, str]]:
     if (mean := cell(row, "baseline_digits", cell(row, "baseline_loss"))) is not None:
         places = int(cell(row, "decimals", 2))
         yield phrases.with_unit("the baseline's mean", row), f"{mean:z.{places}f}"
-    yield f"lead over {cell(row, 'rescaled')}", _with_interval(row, "rescaled_delta", "rescaled")
+    copy = f"the rescaled baseline {cell(row, 'rescaled')}"
+    yield f"lead over {copy}", _with_interval(row, "rescaled_delta", "rescaled")
     yield "lead with both functions as typed", _with_interval(row, "as_typed", "as_typed")
     yield "lead with one recipe for all problems", _with_interval(row, "recipe_delta", "recipe")
     words = _RECIPE if cell(row, "recipe_delta") is not None else {}
