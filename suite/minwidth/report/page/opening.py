@@ -51,7 +51,9 @@ def opening(scores: list[Score], study: Study | None) -> Opening:
             answer = Answer(heading, f"scores-{number}", *lead_of(board))
             answers[board.attrs["setting"]] = answer
     found = confirmed(study)
-    answers |= {setting: _from_the_study(row) for setting, row in found.items()}
+    described = {board.attrs["setting"]: _first_sentence(board) for board in boards}
+    for setting, row in found.items():
+        answers[setting] = _from_the_study(row, described.get(setting, ""))
 
     units = {unit_of(row) for row in [*found.values(), *(board.iloc[0] for board in boards)]}
     words = [_VERDICTS]
@@ -75,12 +77,12 @@ def confirmed(study: Study | None) -> dict[str, Any]:
     return {row["setting"]: row for row in rows.to_dict("records")}
 
 
-def _from_the_study(row: Any) -> Answer:
+def _from_the_study(row: Any, setting: str) -> Answer:
     result = " ".join(verdict_sentences("", row, row["baseline"])).strip()
     about = f"Confirmed on {row['problems']:,} fresh problems"
     if row.get("candidates", 1) > 1:
         about += f", as the winner among {row['candidates']:,} candidates"
-    return Answer(row["setting"], "study", row["activation"], result, f"{about}.")
+    return Answer(row["setting"], "study", row["activation"], result, f"{about}. {setting}")
 
 
 def lead_of(board: pd.DataFrame) -> tuple[str, str, str]:
@@ -122,9 +124,13 @@ def _about(board: pd.DataFrame) -> str:
     families = listed([str(name).replace("_", " ") for name in about["families"]], most=6)
     problems = f"problems: {families}" if families else "seeds"
     text = f"{len(board)} activations {form}, on {about['problems']} {problems}."
-    if about["description"]:
-        text += f" {about['description'].partition('. ')[0].rstrip('.')}."
-    return text
+    return f"{text} {_first_sentence(board)}".strip()
+
+
+def _first_sentence(board: pd.DataFrame) -> str:
+    """Of the setting's own description, if it has one."""
+    description = board.attrs["description"]
+    return f"{description.partition('. ')[0].rstrip('.')}." if description else ""
 
 
 def prefixes_explained(rows: pd.DataFrame) -> str:
