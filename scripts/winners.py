@@ -1,4 +1,4 @@
-"""A study of the leaderboards' best functions against GELU and SiLU, in each setting.
+"""A study of the leaderboards' best functions against GELU, in each setting.
 
 Install plugins/torch_activations first. It resumes from .cases, and publishes the study's files in
 results/study. Run: python scripts/winners.py [WORKERS]
@@ -19,7 +19,7 @@ SETTINGS = ["classify", "residual", "narrow", "wide", "signals"]
 ROWS = "rows.parquet"
 
 
-def best_of(setting: str, count: int = 5) -> list[str]:
+def best_of(setting: str, count: int = 3) -> list[str]:
     """The highest of a leaderboard that are functions, and no gates."""
     board = mw.scoreboard(mw.load_results(ROOT / "results/leaderboard" / setting))
     known = mw.activations()
@@ -29,7 +29,7 @@ def best_of(setting: str, count: int = 5) -> list[str]:
 if __name__ == "__main__":
     functions = sorted({name for setting in SETTINGS for name in best_of(setting)})
     workers = int(sys.argv[1]) if sys.argv[1:] else None
-    table = mw.study(functions, ["gelu", "silu"], out=CASES, workers=workers)
+    table = mw.study(functions, out=CASES, workers=workers)
     print(mw.render(table))
 
     rows = mw.load_results(CASES)

@@ -17,7 +17,7 @@ import platform
 import random
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,11 +30,11 @@ _EVERY_S = 0.01
 #: The core is quiet if the reference takes at most this many times its best.
 _QUIET = 1.15
 #: The measure ends once this many calls have taken the first time in all, or any number the second.
-_CALLS, _ENOUGH_S, _PLENTY_S = 4, 0.4, 2.0
+_CALLS, _ENOUGH_S, _PLENTY_S = 3, 0.25, 1.2
 #: If no core is quiet for this long, the benchmark fails, and gives no misleading ratio.
-_PATIENCE_S = 180.0
+_PATIENCE_S = 600.0
 #: On a new machine, the reference runs alone for this long to find its best.
-_FIRST_LOOK_S = 20.0
+_FIRST_LOOK_S = 60.0
 #: Each core has neighbours of its own. Only Linux lets a process move to another.
 _CORES = sorted(os.sched_getaffinity(0)) if platform.system() == "Linux" else [None]
 _BEST = SCRATCH / "reference.json"
@@ -59,20 +59,24 @@ def reference() -> float:
     return min(times)
 
 
+def _on_each_core(seconds: float) -> Iterator[None]:
+    """For this long, sleep a little and wake on the next core."""
+    end, cores = time.monotonic() + seconds, itertools.cycle(_CORES)
+    while time.monotonic() < end:
+        if (core := next(cores)) is not None:
+            os.sched_setaffinity(0, [core])
+        time.sleep(_EVERY_S)
+        yield
+
+
 def _once_quiet(limit: float) -> float:
     """Wait until the reference takes at most `limit`, and return its time."""
     if (seconds := reference()) <= limit:
         return seconds
-    end = time.monotonic() + _PATIENCE_S
-    for core in itertools.cycle(_CORES):
-        if core is not None:
-            os.sched_setaffinity(0, [core])
-        time.sleep(_EVERY_S)
+    for _ in _on_each_core(_PATIENCE_S):
         # A neighbour that rests for a moment is not gone, so one quiet pass is not enough.
         if all(reference() <= limit for _ in range(5)):
             return reference()
-        if time.monotonic() > end:
-            break
     raise TimeoutError(f"no core was quiet for {_PATIENCE_S:g} s; on new hardware, delete {_BEST}")
 
 
@@ -103,11 +107,9 @@ def _best_reference(seen: list[float]) -> float:
     known = json.loads(_BEST.read_text()) if _BEST.exists() else {}
     machine = f"{platform.node()} {torch.__version__}"
     if machine not in known:
-        end = time.monotonic() + _FIRST_LOOK_S
-        while time.monotonic() < end:
-            seen.append(reference())
-        known[machine] = np.quantile(seen, 0.01)
-    elif seen:
+        looks = ([reference() for _ in range(9)] for _ in _on_each_core(_FIRST_LOOK_S))
+        known[machine] = min(map(np.median, looks))
+    if seen:
         known[machine] = min(known[machine], np.quantile(seen, 0.25))
     _BEST.write_text(json.dumps(known))
     return float(known[machine])
