@@ -50,7 +50,7 @@ def test_a_ratio_stands_beside_its_time(write, tmp_path):
 @pytest.mark.parametrize(
     ("last", "said"),
     [
-        ([10, 21], "No time changed by more than 15% from aaa to ccc."),
+        ([10, 21], "No commit from aaa to ccc changed a time by more than 15%."),
         ([11, 25], "at ccc, where forward (franke, fused) took 1.25× as long for gelu."),
         ([5.5, 10], "at ccc, where forward (franke, fused) took 0.50× as long for relu and gelu."),
     ],

@@ -43,7 +43,7 @@ def what_changed(history: pd.DataFrame) -> str:
     ]
     if not changes:
         first, last = rows["commit"].iloc[[0, -1]]
-        return f"No time changed by more than {FACTOR - 1:.0%} from {first} to {last}."
+        return f"No commit from {first} to {last} changed a time by more than {FACTOR - 1:.0%}."
     return f"The code's speed changed {'; and '.join(changes)}."
 
 
