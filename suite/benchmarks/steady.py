@@ -27,8 +27,9 @@ from .roster import SCRATCH
 
 #: The reference runs this often within a call.
 _EVERY_S = 0.01
-#: The core is quiet if the reference takes at most this many times its best.
-_QUIET = 1.15
+#: The core is quiet if the reference takes at most this many times its best. The clock rate alone
+#: moves it by a quarter, and a busy neighbour adds at least 35%.
+_QUIET = 1.3
 #: The measure ends once this many calls have taken the first time in all, or any number the second.
 _CALLS, _ENOUGH_S, _PLENTY_S = 3, 0.25, 1.2
 #: If no core is quiet for this long, the benchmark fails, and gives no misleading ratio.
