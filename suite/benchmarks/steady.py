@@ -18,7 +18,7 @@ import random
 import signal
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,8 +30,11 @@ _EVERY_S = 0.01
 #: The core is quiet if the reference takes at most this many times its best. The clock rate alone
 #: moves it by a quarter, and a busy neighbour adds at least 35%.
 _QUIET = 1.3
-#: The measure ends once this many calls have taken the first time in all, or any number the second.
-_CALLS, _ENOUGH_S, _PLENTY_S = 3, 0.25, 1.2
+#: A call is clean if its wall time is at most this many times its processor time. One that was
+#: paused or pushed off the core finds the caches cold, and takes up to a third longer.
+_CLEAN = 1.1
+#: The measure ends once the clean calls have taken the first time, or all calls the second.
+_ENOUGH_S, _PLENTY_S = 0.5, 4.0
 #: If no core is quiet for this long, the benchmark fails, and gives no misleading ratio.
 _PATIENCE_S = 600.0
 #: On a new machine, the reference runs alone for this long to find its best.
@@ -81,8 +84,15 @@ def _once_quiet(limit: float) -> float:
     raise TimeoutError(f"no core was quiet for {_PATIENCE_S:g} s; on new hardware, delete {_BEST}")
 
 
-def _alternated(work: Callable[[], object], limit: float) -> tuple[float, list[float]]:
-    """The seconds of one call, and each time that the reference took before and within it."""
+class _Call(NamedTuple):
+    """A call's own processor time, and each time that the reference took before and within it."""
+
+    seconds: float
+    references: list[float]
+    is_clean: bool
+
+
+def _alternated(work: Callable[[], object], limit: float) -> _Call:
     references, interruptions = [_once_quiet(limit)], []
 
     def interrupt(*_: object) -> None:
@@ -95,12 +105,13 @@ def _alternated(work: Callable[[], object], limit: float) -> tuple[float, list[f
     _ballast = [np.empty(random.randrange(2**13)) for _ in range(16)][::2]
     signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, _EVERY_S)
-    start = time.process_time()
+    start, wall_start = time.process_time(), time.monotonic()
     try:
         work()
     finally:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
-    return time.process_time() - start - sum(interruptions), references
+    seconds, wall = time.process_time() - start, time.monotonic() - wall_start
+    return _Call(seconds - sum(interruptions), references, wall <= _CLEAN * seconds)
 
 
 def _best_reference(seen: list[float]) -> float:
@@ -120,15 +131,16 @@ def steady_ratio(work: Callable[[], object]) -> float:
     """How many references a call of `work` takes. Noise only adds, so the quickest calls count."""
     torch.set_num_threads(1)
     gc.freeze()  # otherwise some calls would pay for a search of all torch for garbage
-    limit, ratios, seen, total = _QUIET * _best_reference([]), [], [], 0.0
-    while total < (_PLENTY_S if len(ratios) < _CALLS else _ENOUGH_S):
-        seconds, references = _alternated(work, limit)
-        ratios.append(seconds / np.median(references))
-        seen += references
-        total += seconds
-    if _best_reference(seen) * _QUIET**2 < limit:  # what passed for quiet until now was not
+    limit, calls, clean, total = _QUIET * _best_reference([]), [], 0.0, 0.0
+    while clean < _ENOUGH_S and total < _PLENTY_S:
+        calls.append(call := _alternated(work, limit))
+        clean += call.seconds * call.is_clean
+        total += call.seconds
+    best = _best_reference([each for call in calls for each in call.references])
+    if best * _QUIET**2 < limit:  # what passed for quiet until now was not
         return steady_ratio(work)
-    return float(np.quantile(ratios, 0.1))
+    ratios = [call.seconds / np.median(call.references) for call in calls]
+    return float(np.quantile(ratios, 0.1, method="lower"))
 
 
 def ratio_of(timed: Callable[..., None]) -> Callable[..., float]:
