@@ -6,7 +6,7 @@ Three things move a time there, and each has its remedy:
 - The core's speed drifts. So the reference runs between the calls and every few milliseconds within
   them, and a call is divided by what the reference took meanwhile.
 - The core's other thread is busy, which slows one kind of code by 25% and another by 120%. No ratio
-  cancels that. So the work is paused until the reference runs near its best speed on this machine.
+  cancels that. So the work is paused until the reference runs as it does on a quiet core.
 """
 
 import gc
@@ -27,9 +27,9 @@ from .roster import SCRATCH
 
 #: The reference runs this often within a call.
 _EVERY_S = 0.01
-#: The core is quiet if the reference takes at most this many times its best. The clock rate alone
-#: moves it by a quarter, and a busy neighbour adds at least 35%.
-_QUIET = 1.3
+#: The core is quiet if the reference takes at most this many times what is usual on a quiet one.
+#: A busy neighbour adds about 40%.
+_QUIET = 1.18
 #: A call is clean if its wall time is at most this many times its processor time. One that was
 #: paused or pushed off the core finds the caches cold, and takes up to a third longer.
 _CLEAN = 1.1
@@ -37,11 +37,11 @@ _CLEAN = 1.1
 _ENOUGH_S, _PLENTY_S = 0.5, 4.0
 #: If no core is quiet for this long, the benchmark fails, and gives no misleading ratio.
 _PATIENCE_S = 600.0
-#: On a new machine, the reference runs alone for this long to find its best.
+#: On a new machine, the reference runs alone for this long to find its quiet time.
 _FIRST_LOOK_S = 60.0
 #: Each core has neighbours of its own. Only Linux lets a process move to another.
 _CORES = sorted(os.sched_getaffinity(0)) if platform.system() == "Linux" else [None]
-_BEST = SCRATCH / "reference.json"
+_USUAL = SCRATCH / "reference.json"
 
 _WEIGHT = torch.tensor([[1, 0.1], [0, 1]], dtype=torch.float64)
 _BIAS = torch.zeros(2, 1, dtype=torch.float64)
@@ -81,7 +81,7 @@ def _once_quiet(limit: float) -> float:
         # A neighbour that rests for a moment is not gone, so one quiet pass is not enough.
         if all(reference() <= limit for _ in range(5)):
             return reference()
-    raise TimeoutError(f"no core was quiet for {_PATIENCE_S:g} s; on new hardware, delete {_BEST}")
+    raise TimeoutError(f"no core was quiet for {_PATIENCE_S:g} s; on new hardware, delete {_USUAL}")
 
 
 class _Call(NamedTuple):
@@ -114,16 +114,19 @@ def _alternated(work: Callable[[], object], limit: float) -> _Call:
     return _Call(seconds - sum(interruptions), references, wall <= _CLEAN * seconds)
 
 
-def _best_reference(seen: list[float]) -> float:
-    """The reference's time on a quiet core, from these times and all earlier ones here."""
-    known = json.loads(_BEST.read_text()) if _BEST.exists() else {}
+def _usual_reference(latest: float | None = None) -> float:
+    """The reference's time on a quiet core of this machine, updated by a benchmark's `latest`.
+
+    It is a running mean. The best time ever would not do, as a rare high clock rate would set it.
+    """
+    known = json.loads(_USUAL.read_text()) if _USUAL.exists() else {}
     machine = f"{platform.node()} {torch.__version__}"
     if machine not in known:
-        looks = ([reference() for _ in range(9)] for _ in _on_each_core(_FIRST_LOOK_S))
-        known[machine] = min(map(np.median, looks))
-    if seen:
-        known[machine] = min(known[machine], np.quantile(seen, 0.25))
-    _BEST.write_text(json.dumps(known))
+        looks = [np.median([reference() for _ in range(9)]) for _ in _on_each_core(_FIRST_LOOK_S)]
+        known[machine] = np.quantile(looks, 0.05)
+    if latest is not None:
+        known[machine] += (latest - known[machine]) / 4
+    _USUAL.write_text(json.dumps(known))
     return float(known[machine])
 
 
@@ -131,14 +134,12 @@ def steady_ratio(work: Callable[[], object]) -> float:
     """How many references a call of `work` takes. Noise only adds, so the quickest calls count."""
     torch.set_num_threads(1)
     gc.freeze()  # otherwise some calls would pay for a search of all torch for garbage
-    limit, calls, clean, total = _QUIET * _best_reference([]), [], 0.0, 0.0
+    limit, calls, clean, total = _QUIET * _usual_reference(), [], 0.0, 0.0
     while clean < _ENOUGH_S and total < _PLENTY_S:
         calls.append(call := _alternated(work, limit))
         clean += call.seconds * call.is_clean
         total += call.seconds
-    best = _best_reference([each for call in calls for each in call.references])
-    if best * _QUIET**2 < limit:  # what passed for quiet until now was not
-        return steady_ratio(work)
+    _usual_reference(float(np.quantile([r for call in calls for r in call.references], 0.25)))
     ratios = [call.seconds / np.median(call.references) for call in calls]
     return float(np.quantile(ratios, 0.1, method="lower"))
 

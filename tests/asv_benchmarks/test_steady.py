@@ -29,7 +29,7 @@ def machine(monkeypatch, tmp_path):
     clock = {"process_time": lambda: machine.processor, "monotonic": lambda: machine.wall}
     monkeypatch.setattr(steady, "time", SimpleNamespace(**clock, sleep=sleep))
     monkeypatch.setattr(steady, "reference", lambda: spend(0.001, 1.6))
-    monkeypatch.setattr(steady, "_BEST", tmp_path / "best.json")
+    monkeypatch.setattr(steady, "_USUAL", tmp_path / "best.json")
     monkeypatch.setattr(steady, "_CORES", [None])
     monkeypatch.setattr(steady.signal, "setitimer", lambda *_: None)
     return machine
