@@ -47,9 +47,8 @@ def history() -> str:
 def winners() -> str:
     table = stored("study/study")
     table["cell"] = [f"{lead_cell(row)} {row['verdict']}" for _, row in table.iterrows()]
-    index = ["setting", "activation", "problems"]
-    cells = table.pivot(index=index, columns="baseline", values="cell")
-    return markdown(cells.add_prefix("against ").loc[table["setting"].unique()])
+    shown = table.set_index(["setting", "activation"])[["problems", "cell"]]
+    return markdown(shown.rename(columns={"cell": "lead over gelu"}))
 
 
 def transfer() -> str:

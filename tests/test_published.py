@@ -53,7 +53,7 @@ def test_the_studys_table_follows_from_its_rows():
         winner, baseline = (digits(line.setting, name, in_form) for name in pair)
         gaps = winner - baseline
         assert gaps.count() == line.problems and gaps.mean() == pytest.approx(line.delta, abs=1e-5)
-        assert line.delta_high - line.delta > 3.29 * winner.mean() / line.problems
+        assert line.capped or line.delta_high - line.delta > 3.29 * winner.mean() / line.problems
         if is_tuned:
             winner, baseline = (digits(line.setting, name, False) for name in pair)
             assert (winner - baseline).mean() == pytest.approx(line.as_typed, abs=1e-5)

@@ -141,6 +141,11 @@ class StudyFigure:
             if name in self.forms:
                 _curve(axes[1], partial(self.forms[name].of, activation), 3, **style)
         axes[0].set(xlabel="z", ylabel="σ(z), as typed")
+        # One curve that is far larger than the others would flatten them all, so it is cut off.
+        sizes = [np.abs(np.nan_to_num(line.get_ydata())).max() for line in axes[0].lines]
+        room = 2 * float(np.median(sizes or 0))
+        if room and max(sizes) > 4 * room:
+            axes[0].set_ylim(-room, room)
         if self.forms:
             axes[1].set(xlabel="u", ylabel="standard form, as trained")
         figure.legend(loc="outside right upper", frameon=False)
