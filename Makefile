@@ -16,9 +16,9 @@ CHECKS := grids recipes rescalings copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
-# The last release, the first commit with benchmarks, and an early one with the fused engine.
+# Beside HEAD, the history has the last release and the first commit with benchmarks.
 RELEASE := 32b3320
-HISTORY := $(RELEASE) 061847f db9c7e2
+HISTORY := $(RELEASE) 061847f
 # Times compare only within one machine, which is named after its processor.
 MACHINE ?= $(shell $(BIN)/python -c 'import cpuinfo, re; c = cpuinfo.get_cpu_info(); \
 	print(re.sub(r"\W+", "-", "{count} core {brand_raw}".format(**c)).lower())')

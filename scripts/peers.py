@@ -90,6 +90,7 @@ def measure(name: str) -> dict[str, float]:
     os.sched_setaffinity(0, CORES[:2])
     scaling = best_times(two=lambda: on(2), one=lambda: on(1))
     os.sched_setaffinity(0, CORES[:1])
+    torch.set_num_threads(1)  # the fused engine's threads keep both cores, and would flatter it
     return {
         "nn.Sequential": ns["plain"],
         "torch engine": ns["torch"],

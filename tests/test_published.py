@@ -28,7 +28,7 @@ def test_the_history_is_one_series_with_every_activation():
     history = mw.load_history(ROOT / "results/asv").query("machine != 'local'")
     assert history["machine"].nunique() == 1 and "failed" not in set(history["status"])
     measured = history.query("status == 'ok'")
-    assert measured.query("benchmark.str.endswith('time_construct')")["commit"].nunique() >= 4
+    assert measured.query("benchmark.str.endswith('time_construct')")["commit"].nunique() >= 3
     assert measured["ratio"].notna().all()
     newest = measured[measured["commit"] == measured["commit"].iloc[-1]]
     assert set(newest.query("benchmark.str.endswith('time_forward')")["activation"]) == set(BUNDLED)

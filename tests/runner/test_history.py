@@ -52,7 +52,7 @@ def test_a_ratio_stands_beside_its_time(write, tmp_path):
     [
         ([10, 21], "No commit from aaa to ccc changed a time by more than 15%."),
         ([11, 25], "at ccc, where forward (franke, fused) took 1.25× as long for gelu."),
-        ([5.5, 10], "at ccc, where forward (franke, fused) took 0.50× as long for relu and gelu."),
+        ([5.5, 10], "at ccc, where forward (franke, fused) took 0.50× as long for relu, gelu."),
     ],
 )
 def test_one_sentence_follows_the_ratios_and_not_the_seconds(write, tmp_path, last, said):

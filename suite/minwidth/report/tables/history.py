@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-#: Runs of one commit agree within 10%, so a ratio that moves by more than this is the code's.
+#: Runs of one commit agree more closely than this, so a larger step in a ratio is the code's.
 FACTOR = 1.15
 _MEASURED = ["ratio", "value", "unit", "low", "high", "status", "version"]
 
@@ -37,14 +37,14 @@ def what_changed(history: pd.DataFrame) -> str:
     if compared.empty:
         return "No two commits have ratios to the reference, so nothing can be said of the code."
     changes = [
-        f"at {commit}, where {', '.join(phrases)}"
+        f"at {commit}, where {' and '.join(phrases)}"
         for commit, own in compared.groupby("commit", sort=False)
         if (phrases := _changes(own))
     ]
     if not changes:
         first, last = rows["commit"].iloc[[0, -1]]
         return f"No commit from {first} to {last} changed a time by more than {FACTOR - 1:.0%}."
-    return f"The code's speed changed {'; and '.join(changes)}."
+    return f"Against the commit measured before, the speed changed {'; '.join(changes)}."
 
 
 def _changes(steps: pd.DataFrame) -> list[str]:
@@ -53,7 +53,7 @@ def _changes(steps: pd.DataFrame) -> list[str]:
     for label, own in steps.groupby("label", sort=False):
         for moved in (own[own["step"] > FACTOR], own[own["step"] < 1 / FACTOR]):
             if len(moved):
-                names = " and ".join(moved["activation"])
+                names = ", ".join(moved["activation"])
                 whom = names if len(moved) <= 3 else f"{len(moved)} of {len(own)} activations"
                 phrases.append(f"{label} took {moved['step'].median():.2f}× as long for {whom}")
     return phrases
