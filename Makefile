@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -c constraints.txt
 FIRST := relu leaky_relu elu gelu mish tanh
-FIRST_SCORE := $(BIN)/minwidth score sin --setting classify --setting residual --problems 5
+FIRST_SCORE := $(BIN)/minwidth score sin --setting classify --setting residual --problems 3
 WORKERS ?= 2
 # glibc keeps freed memory and asks for large pages, so that arrays cost fewer page faults.
 KEEP_MEMORY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824
@@ -35,7 +35,7 @@ run: $(VENV)/.run
 
 first-networks:
 	@printf '\n1. Build minimum-width networks\n\n'
-	$(BIN)/minwidth run --suite quick $(FIRST:%=--activation %)
+	OMP_NUM_THREADS=1 $(BIN)/minwidth run --suite quick $(FIRST:%=--activation %)
 	@printf '\n2. Convert a trained ReLU model\n\n'
 	$(BIN)/python scripts/first_conversion.py $(FIRST)
 	@printf '\n3. Compare it in training\n\n%s\n' '$(FIRST_SCORE)'
