@@ -83,7 +83,7 @@ def test_the_scale_comes_from_the_setting_and_stays_with_the_rows(tmp_path):
     methods = mw.methods_paragraph(board)
     assert all(
         words in methods
-        for words in ("cross-entropy", "by 0.001", "0.02 for every", "convolutions")
+        for words in ("cross-entropy", "rounding was 0.001", "0.02 for every", "convolutions")
     )
 
 

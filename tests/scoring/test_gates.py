@@ -76,8 +76,8 @@ def test_the_module_has_the_constants_of_the_rows_and_of_check(tmp_path):
     row, form = mw.load_results(tmp_path).iloc[0], mw.standard_form("softplus")
     constants = {name: row[f"form_{name}"] for name in ("centre", "unit", "value", "height")}
     assert constants == {name: getattr(form, name) for name in constants}
-    for name, value in constants.items():
-        assert f"{name}={value:.7g}" in repr(form) and f"{value:.7g}" in repr(mw.check("softplus"))
+    said = ", ".join(f"{name} = {value:.7g}" for name, value in (constants | {"centre": 0}).items())
+    assert said in repr(form) and said in repr(mw.check("softplus"))
     u = np.linspace(-3, 3, 193)
     typed = np.logaddexp(0, constants["centre"] + constants["unit"] * u)
     values = form(torch.tensor(u)).numpy()

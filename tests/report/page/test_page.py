@@ -299,7 +299,7 @@ def test_published_and_frozen_rows_make_a_small_page_with_its_ticks_apart(show, 
     path = mw.write_report([ROOT / name for name in folders], tmp_path / "r.html", history)
     page = show(path.as_uri(), 360)
     assert path.stat().st_size < 8e6 and page.locator("[id^=method-]").count() == 4
-    assert page.locator("#history option").first.inner_text().startswith("forward (franke")
+    assert page.locator("#history option").first.inner_text().startswith("construct (franke")
     assert "exact floor" in page.inner_text("#threshold")
     for chart in ("#depth", "#gain", "#history"):
         boxes = [tick.bounding_box() for tick in page.locator(f"{chart} .xtick").all()]
