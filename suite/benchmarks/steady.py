@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from .roster import SCRATCH
 
@@ -97,7 +98,8 @@ def _alternated(work: Callable[[], object], limit: float) -> _Call:
 
     def interrupt(*_: object) -> None:
         start = time.process_time()
-        references.append(_once_quiet(limit))
+        with _disable_current_modes():  # `mw.convert` watches operations, which would slow these
+            references.append(_once_quiet(limit))
         interruptions.append(time.process_time() - start)
         signal.setitimer(signal.ITIMER_REAL, _EVERY_S)
 
