@@ -7,7 +7,14 @@ import pandas as pd
 from minwidth.report.page.answer import listed
 from minwidth.report.page.beside import Study
 from minwidth.report.page.scores import Score
-from minwidth.report.tables.phrases import CAVEAT, LEADS, lead_words, unit_of, verdict_sentences
+from minwidth.report.tables.phrases import (
+    CAVEAT,
+    LEADS,
+    first_sentence,
+    lead_words,
+    unit_of,
+    verdict_sentences,
+)
 from minwidth.scoring.leads import BETTER, NO_VERDICT
 
 DIGITS = "Digits are −log10 of an error: 0.3 more halve it, and 0.01 more cut it by 2%."
@@ -51,7 +58,7 @@ def opening(scores: list[Score], study: Study | None) -> Opening:
             answer = Answer(heading, f"scores-{number}", *lead_of(board))
             answers[board.attrs["setting"]] = answer
     found = confirmed(study)
-    described = {board.attrs["setting"]: _first_sentence(board) for board in boards}
+    described = {board.attrs["setting"]: _short_description(board) for board in boards}
     for setting, row in found.items():
         answers[setting] = _from_the_study(row, described.get(setting, ""))
 
@@ -124,13 +131,13 @@ def _about(board: pd.DataFrame) -> str:
     families = listed([str(name).replace("_", " ") for name in about["families"]], most=6)
     problems = f"problems: {families}" if families else "seeds"
     text = f"{len(board)} activations {form}, on {about['problems']} {problems}."
-    return f"{text} {_first_sentence(board)}".strip()
+    return f"{text} {_short_description(board)}".strip()
 
 
-def _first_sentence(board: pd.DataFrame) -> str:
-    """Of the setting's own description, if it has one."""
+def _short_description(board: pd.DataFrame) -> str:
+    """The first sentence of the setting's own description, if it has one."""
     description = board.attrs["description"]
-    return f"{description.partition('. ')[0].rstrip('.')}." if description else ""
+    return f"{first_sentence(description)}." if description else ""
 
 
 def prefixes_explained(rows: pd.DataFrame) -> str:

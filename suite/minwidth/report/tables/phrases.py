@@ -191,3 +191,8 @@ def recordings(count: int) -> str:
         f"The problems are cut from {count} recordings, so a lead's interval takes each "
         "recording's mean as a single value."
     )
+
+
+def first_sentence(text: str) -> str:
+    """The first sentence, without its full stop."""
+    return text.partition(". ")[0].rstrip(".")

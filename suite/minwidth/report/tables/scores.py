@@ -92,7 +92,7 @@ def _scope(about: Any) -> str:
 def measured(board: pd.DataFrame) -> str:
     """What the table measured, in a sentence or three."""
     about, scale = board.attrs, scale_of(board)
-    first = _description(about).partition(". ")[0].rstrip(".")
+    first = phrases.first_sentence(_description(about))
     what, setting = f"Mean results ({scale.better} is better)", about["setting"]
     if scale.column == "digits":
         what, setting = "Mean correct digits", setting + ", as typed" * (not about["standardise"])
