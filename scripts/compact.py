@@ -17,8 +17,8 @@ _KEPT = [
 
 def write_compact(
     rows: pd.DataFrame, path: Path, decimals: int, further: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Write the rows with the `further` columns too, and return what was written."""
+) -> None:
+    """Write the rows with the `further` columns too."""
     digits = rows["digits"].round(decimals)
     error = (10**-digits).where(rows["error"] < np.inf, rows["error"])
     rows = rows[_KEPT].join(rows[list(further)].round(decimals))
@@ -27,4 +27,3 @@ def write_compact(
     rows.sort_values(["seed", "activation"], kind="stable").to_parquet(
         path, index=False, compression="zstd", compression_level=15, write_page_checksum=True
     )
-    return rows

@@ -23,7 +23,7 @@ from minwidth.methods.fitted.runs import Points, Runs, Shape
 from minwidth.methods.fitted.start import starts
 from minwidth.methods.fitted.units import Units
 from minwidth.methods.working_form import standardised, working_form
-from minwidth.network.plain import from_maps
+from minwidth.network.stack import from_maps
 from minwidth.network.threads import one_thread
 from minwidth.plugins.columns import digits_of
 from minwidth.problem.arrays import Stream

@@ -15,7 +15,7 @@ import torch
 from minwidth.methods.trained.method import best_of
 from minwidth.methods.trained.tuning import every_attempt
 from minwidth.network.measurement.error import measure_with
-from minwidth.network.measurement.quick import QuickMeter
+from minwidth.network.measurement.meters import QuickMeter
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import digits_of
 from minwidth.scoring.of_method import MethodArena

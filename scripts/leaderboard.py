@@ -5,7 +5,6 @@ The gates run where a setting takes them, and where scale matters the bundled fu
 typed. It resumes from .cases. Run: python scripts/leaderboard.py SETTING [WORKERS]
 """
 
-import json
 import sys
 import warnings
 from functools import partial
@@ -20,15 +19,11 @@ from minwidth_activations.settings import minwidth_settings
 
 ROOT = Path(__file__).parents[1]
 OUT, CASES = ROOT / "results/leaderboard", ROOT / ".cases/leaderboard"
-#: Where a score in this setting finds the published digits, to say how many are ahead of it.
-STANDINGS, DEFAULT_SETTING = ROOT / "suite/minwidth/scoring/standings.json", "narrow"
 #: The problems of every function, where they are not the setting's own number. These keep
 #: each leaderboard under an hour on two cores.
 PROBLEMS = {"residual": 15, "wide": 50, "signals": 24}
 #: Here the functions of torch-activation meet only the first few, as many of them are very slow.
 FEWER = {"classify": 5}
-#: A score has a standing only if it agrees with the published one in these.
-_SHARED = ["method", "problems_digest", "problems", "depth", "width", "budget", "standardise"]
 
 
 def scored(name: str, activations: list[str], **options) -> pd.DataFrame:
@@ -38,21 +33,9 @@ def scored(name: str, activations: list[str], **options) -> pd.DataFrame:
     return rows[rows.groupby("target")["activation"].transform("nunique") == len(activations)]
 
 
-def published(name: str, setting: mw.Setting, rows: pd.DataFrame) -> pd.DataFrame:
-    """The score's table, from the rows that it writes to one more decimal than a table prints."""
-    path = OUT / name / "results.parquet"
-    return mw.scoreboard(write_compact(rows, path, setting.decimals + 1, setting.scale.beside))
-
-
-def write_standings(board: pd.DataFrame, functions: pd.Series) -> None:
-    digits = board["digits"].round(3)
-    standings = {
-        "shared": {key: board.attrs[key] for key in _SHARED},
-        "digits": functions.map(digits).dropna().to_dict(),
-        "functions": digits[functions.unique()].dropna().sort_values(ascending=False).tolist(),
-    }
-    text = json.dumps({DEFAULT_SETTING: standings}, separators=(",", ":"))
-    STANDINGS.write_text(text + "\n", encoding="utf-8")
+def publish(name: str, setting: mw.Setting, rows: pd.DataFrame) -> None:
+    """The rows get one more decimal than a table prints."""
+    write_compact(rows, OUT / name / "results.parquet", setting.decimals + 1, setting.scale.beside)
 
 
 if __name__ == "__main__":
@@ -67,9 +50,7 @@ if __name__ == "__main__":
     score = partial(scored, setting=setting, workers=workers)
     others = score(name, everyone, problems=FEWER.get(name, count))
     rows = pd.concat([score(name, [*bundled, *gated], problems=count), others])
-    board = published(name, setting, rows.drop_duplicates("case_id"))
-    if name == DEFAULT_SETTING:
-        write_standings(board, functions)
+    publish(name, setting, rows.drop_duplicates("case_id"))
     if setting.scale_matters:
         name += "-as-typed"
-        published(name, setting, score(name, bundled, problems=count, standardise=False))
+        publish(name, setting, score(name, bundled, problems=count, standardise=False))

@@ -27,9 +27,8 @@ import minwidth as mw
 from minwidth.activation.standard.standard_form import AS_TYPED
 from minwidth.methods.trained.architecture import Architecture
 from minwidth.methods.trained.compiled import CompiledTrainer, table_for_training
-from minwidth.methods.trained.descent import Trainer
+from minwidth.methods.trained.descent import Trainer, trainable
 from minwidth.methods.trained.instructions import LANES
-from minwidth.methods.trained.sigma import trainable
 from minwidth.methods.trained.start import initial
 from minwidth.network.engines.vectors import Vectors
 

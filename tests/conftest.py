@@ -32,7 +32,7 @@ def pytest_collection_finish():
 def _one_timing():
     """A row's speed is the best of many runs. No test depends on a speed, so one run will do."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("minwidth.network.measurement.timing._MOST_RUNS", 1)
+        patch.setattr("minwidth.network.measurement.modules._MOST_RUNS", 1)
         yield
 
 

@@ -17,7 +17,7 @@ import torch
 
 import minwidth as mw
 from minwidth.cli.parser import make_parser
-from minwidth.runner.results.schema import COLUMNS
+from minwidth.runner.schema import COLUMNS
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,6 +1,5 @@
-"""Writing a file so that it is whole or untouched, and a seal that shows any later damage."""
+"""Writing a file so that it is whole or untouched."""
 
-import hashlib
 import os
 import stat
 import uuid
@@ -43,14 +42,3 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-
-
-def sealed(content: bytes, blank: bytes, start: bytes) -> bytes:
-    """`content` with a seal in place of `blank`: `start`, and then the SHA-256 of `content`."""
-    return content.replace(blank, start + hashlib.sha256(content).hexdigest().encode(), 1)
-
-
-def require_intact(content: bytes, seal: bytes, blank: bytes, start: bytes) -> None:
-    """Raise ValueError unless `content`, which holds `seal`, is just as `sealed` made it."""
-    if seal not in content or sealed(content.replace(seal, blank, 1), blank, start) != content:
-        raise ValueError("its content does not match its checksum")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import minwidth as mw
 from minwidth.activation.definition.shape import jump
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from support import BUNDLED, RELU_LIKE, multiply_out, relative_error, uniform
 
 

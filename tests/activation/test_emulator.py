@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import minwidth as mw
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.activation.emulation.traits import verified_monotone
 from support import BUNDLED
 

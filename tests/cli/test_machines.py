@@ -13,7 +13,7 @@ import torch
 import minwidth as mw
 from minwidth.network.engines.compiling import compiled
 from minwidth.plugins.method import require_device
-from minwidth.runner.results import store
+from minwidth.runner import store
 from support import MINWIDTH, ROOT, multiply_out
 
 SAMPLE = ROOT / "tests/frozen/runge-1.safetensors"

@@ -13,8 +13,7 @@ import minwidth as mw
 from minwidth.activation.standard.in_form import hidden_module
 from minwidth.activation.standard.standard_form import AS_TYPED, StandardForm
 from minwidth.methods.trained.architecture import Architecture, Residual
-from minwidth.methods.trained.descent import BATCH, Trainer
-from minwidth.methods.trained.sigma import trainable
+from minwidth.methods.trained.descent import BATCH, Trainer, trainable
 from minwidth.methods.trained.start import initial
 
 WIDTH, STEPS, RATES, GELU = 6, 30, [0.05, 0.05, 0.01], mw.Activation("gelu", functional.gelu)

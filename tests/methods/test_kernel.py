@@ -13,8 +13,7 @@ from minwidth.activation.standard.standard_form import AS_TYPED, StandardForm
 from minwidth.methods.trained import tuning
 from minwidth.methods.trained.architecture import Architecture
 from minwidth.methods.trained.compiled import CompiledTrainer, table_for_training
-from minwidth.methods.trained.descent import Trainer
-from minwidth.methods.trained.sigma import trainable
+from minwidth.methods.trained.descent import Trainer, trainable
 from minwidth.methods.trained.start import initial
 from support import BUNDLED
 

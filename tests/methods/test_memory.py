@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import minwidth as mw
-from minwidth.methods import memory
-from minwidth.methods.fitted.compiled import workspace, workspace_bytes
+from minwidth.methods.fitted.prepared import workspace, workspace_bytes
 from minwidth.methods.fitted.runs import Points, Shape
+from minwidth.plugins import method
 
 
 @pytest.fixture
 def one_gigabyte(monkeypatch):
-    monkeypatch.setattr(memory, "installed_bytes", lambda: 10**9)
+    monkeypatch.setattr(method, "installed_bytes", lambda: 10**9)
 
 
 def test_a_fit_that_cannot_fit_in_memory_names_its_sizes(one_gigabyte):

@@ -7,8 +7,7 @@ import pytest
 import torch
 
 import minwidth as mw
-from minwidth.methods.fitted.compiled import CompiledSteps, workspace
-from minwidth.methods.fitted.prepared import prepared, torch_steps
+from minwidth.methods.fitted.prepared import CompiledSteps, prepared, torch_steps, workspace
 from minwidth.methods.fitted.runs import Points, Runs, Shape
 from minwidth.methods.fitted.start import starts
 from minwidth.methods.working_form import working_form

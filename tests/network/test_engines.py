@@ -6,8 +6,8 @@ import torch
 
 import minwidth as mw
 from minwidth.activation.definition.table import table_for
-from minwidth.activation.emulation.derivation import emulator_for
-from minwidth.network.engines import fused
+from minwidth.activation.emulation.emulator import emulator_for
+from minwidth.network.engines import running
 from minwidth.network.stack import Stack
 from minwidth.paper.construction.design import find_design
 from minwidth.paper.construction.level import emulate
@@ -131,7 +131,7 @@ def test_torch_has_the_last_word_where_the_table_is_wrong(monkeypatch):
     def faulty(z):
         return torch.where((z > 2) & (z < 1e30), 1.01 * z, z.relu())
 
-    monkeypatch.setattr(fused, "table_for", lambda _, dtype: table_for(BUNDLED["relu"], dtype))
+    monkeypatch.setattr(running, "table_for", lambda _, dtype: table_for(BUNDLED["relu"], dtype))
     with pytest.raises(mw.ToleranceMissed) as miss:
         mw.construct("franke", mw.Activation("faulty", faulty, mw.Fit()), 0.1)
     reported = float(re.search(r"error (\S+)", str(miss.value))[1])

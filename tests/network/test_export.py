@@ -13,7 +13,8 @@ import torch
 from torch import nn
 
 import minwidth as mw
-from minwidth.network.export import formats, require_exportable, saving
+from minwidth.network import export
+from minwidth.network.export import require_exportable
 from support import BUNDLED, ROOT, uniform
 
 OWN = mw.Activation("own", lambda z: z * z.atan())
@@ -51,7 +52,7 @@ def test_every_bundled_activation_is_itself_in_onnx_runtime_at_any_gain(dtype):
     names = list(BUNDLED)
     every = SideBySide([BUNDLED[name].module(dtype) for name in names]).eval()
     z = torch.linspace(-25, 25.1, 801, dtype=dtype).sinh()[:, None]
-    exported = saving._exported(ROOT / "unwritten.onnx", every, z, {})
+    exported = export._exported(ROOT / "unwritten.onnx", every, z, {})
     sizes = 1 + torch.maximum(z.abs(), every(z).abs())
     ulps = ((exported.run(z) - every(z)).abs() / sizes).amax(dim=0) / torch.finfo(dtype).eps
     assert [name for name, off in zip(names, ulps, strict=True) if not off < 32] == []
@@ -86,16 +87,16 @@ def test_each_output_may_differ_by_a_small_share_of_its_own_error(
     shift = torch.tensor([0, share * np.sqrt(np.mean((net(x).numpy() - far(x))[:, 1] ** 2))])
 
     def exporter(module, *_):
-        return formats.Exported(b"file", lambda x: module(x) + shift * (x > 50))
+        return export.Exported(b"file", lambda x: module(x) + shift * (x > 50))
 
-    monkeypatch.setitem(formats.EXPORTS, ".pt2", exporter)
+    monkeypatch.setitem(export.EXPORTS, ".pt2", exporter)
     with pytest.raises(mw.Unsupported, match="output 1 differs") if refused else nullcontext():
         net.save(tmp_path / "net.pt2")
     assert (tmp_path / "net.pt2").exists() != refused
 
 
 def test_a_network_that_does_not_know_its_domain_is_checked_too(tmp_path, monkeypatch):
-    monkeypatch.setitem(formats.EXPORTS, ".pt2", lambda *_: formats.Exported(b"", torch.sin))
+    monkeypatch.setitem(export.EXPORTS, ".pt2", lambda *_: export.Exported(b"", torch.sin))
     with pytest.raises(mw.Unsupported, match="output 0 differs"):
         mw.load_network(ROOT / "tests/frozen/runge-1.safetensors").save(tmp_path / "net.pt2")
 
@@ -147,9 +148,9 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_written(cli, tmp_path
         mw.fit("runge", detour, **FIT).save(tmp_path / "net.pt2")
     with pytest.raises(mw.Unsupported, match="cannot export this activation"):
         require_exportable(tmp_path / "net.onnx", detour, "float32")
-    monkeypatch.setattr(saving, "MOST_LAYERS", 3)
+    monkeypatch.setattr(export, "MOST_LAYERS", 3)
     assert "at most 3 layers" in cli("build", "runge", "-o", "net.pt2")[2]
-    monkeypatch.setattr(saving, "find_spec", lambda name: None)
+    monkeypatch.setattr(export, "find_spec", lambda name: None)
     assert "minwidth[onnx]" in cli("build", "no such target", "-o", "net.onnx")[2]
     assert not list(tmp_path.iterdir())
 

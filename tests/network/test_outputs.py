@@ -11,7 +11,7 @@ import torch
 
 import minwidth as mw
 from minwidth.network.measurement.error import Estimate, Measurement
-from minwidth.network.measurement.quick import QuickMeter
+from minwidth.network.measurement.meters import QuickMeter
 from minwidth.problem.arrays import Stream
 
 X = np.random.default_rng(0).random((200, 1))

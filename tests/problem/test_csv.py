@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import minwidth as mw
-from minwidth.problem import cells
+from minwidth.problem import csv
 
 TABLE = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (60, 3)), columns=["a", "b c", "flow"])
 TEXT = TABLE.to_csv(index=False, lineterminator="\n")
@@ -103,7 +103,7 @@ def test_a_path_is_no_pattern(write):
 
 
 def test_a_file_past_the_limit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(cells, "MOST_BYTES", len(TEXT) - 1)
+    monkeypatch.setattr(csv, "MOST_BYTES", len(TEXT) - 1)
     with pytest.raises(mw.InputError, match="read it with pandas"):
         mw.fit(write("runs.txt", TEXT))
 

@@ -6,7 +6,7 @@ import pytest
 
 import minwidth as mw
 from minwidth.report.tables.ranking import _mean_rank
-from minwidth.scoring.intervals import median_interval
+from minwidth.scoring.leads import median_interval
 
 
 def test_a_pivot_and_its_baseline(table):

@@ -44,6 +44,7 @@ def history_of(write, tmp_path, ratios):
 def test_a_ratio_stands_beside_its_time(write, tmp_path):
     history = history_of(write, tmp_path, {"aaa": [10, 20]})
     assert history[["ratio", "value"]].to_numpy().tolist() == [[10, 1], [20, 7]]
+    assert history_of(write, tmp_path, {"aaa": [None, 20]})["status"].tolist() == ["failed", "ok"]
     assert list(history).index("ratio") < list(history).index("value")
 
 

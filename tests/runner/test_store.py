@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 import minwidth as mw
-from minwidth.runner.results.cases import from_json
-from minwidth.runner.results.parquet import from_parquet
-from minwidth.runner.results.store import Store
+from minwidth.runner.sealing import from_json, from_parquet
+from minwidth.runner.store import Store
 from support import ROOT
 
 

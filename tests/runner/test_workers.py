@@ -10,7 +10,7 @@ import torch
 from distributed import LocalCluster
 
 import minwidth as mw
-from minwidth.runner import cluster, sending, workers
+from minwidth.runner import sending, workers
 from support import UNSTABLE, plugin_text
 
 
@@ -136,7 +136,7 @@ def test_a_dead_parent_is_noticed_though_getppid_goes_on_naming_it(monkeypatch, 
 
 
 def test_a_cluster_that_loses_its_only_worker_ends_with_an_error(monkeypatch):
-    monkeypatch.setattr(cluster, "GRACE_S", 0.5)
+    monkeypatch.setattr(sending, "GRACE_S", 0.5)
     options = {
         "processes": False,
         "protocol": "tcp://",
@@ -145,11 +145,11 @@ def test_a_cluster_that_loses_its_only_worker_ends_with_an_error(monkeypatch):
     }
     with LocalCluster(n_workers=1, **options) as local:
 
-        def watch_then_lose(client, watchdog=cluster.watchdog):
+        def watch_then_lose(client, watchdog=sending.watchdog):
             check = watchdog(client)
             local.sync(local.workers[0].close)
             return check
 
-        monkeypatch.setattr(cluster, "watchdog", watch_then_lose)
+        monkeypatch.setattr(sending, "watchdog", watch_then_lose)
         with pytest.raises(mw.MinwidthError, match="has had no worker"):
             mw.run("relu", "runge", 0.2, scheduler=local.scheduler_address)

@@ -7,9 +7,8 @@ from scipy import stats
 import minwidth as mw
 from minwidth.methods.fitted import method
 from minwidth.methods.fitted.units import Units
-from minwidth.network.measurement.quick import QuickMeter
+from minwidth.network.measurement.meters import QuickMeter
 from minwidth.plugins.setting import Scale
-from minwidth.scoring import standings
 from minwidth.scoring.leads import Runs
 from support import BUNDLED, plugin_text
 
@@ -93,17 +92,10 @@ def test_rows_are_reused_and_other_settings_never_pooled(tmp_path, monkeypatch):
         mw.scoreboard(mw.load_results(tmp_path))
 
 
-def test_the_command_ends_with_a_sentence_each_and_a_standing(cli, write, monkeypatch):
+def test_the_command_ends_with_a_sentence_each(cli, write):
     plugin = write("mine.py", plugin_text(mine="torch.relu(z)"))
-    gelu = mw.score("gelu", problems=25)["digits"].item()
-    published = {"shared": {"problems": 25}, "digits": {"gelu": gelu}, "functions": [9, 8, 0.1]}
-    monkeypatch.setattr(standings, "_published", lambda: {"narrow": published})
     status, out, _ = cli("score", plugin, "--problems", 25)
     assert status == 0 and out.splitlines()[-1].startswith("mine is worse than gelu (-")
-    assert "2 of the 3 published" in out
-    assert "published" not in cli("score", plugin, "--problems", 2)[1]
-    published["digits"]["gelu"] += 0.2
-    assert "published" not in cli("score", plugin, "--problems", 25)[1]
     for too_much in ("--depth=0", "--width=999"):
         assert cli("score", "relu", "--problems=2", too_much)[0] == 2
 

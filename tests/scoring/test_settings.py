@@ -9,8 +9,8 @@ import torch
 
 import minwidth as mw
 from minwidth.methods.trained import method
-from minwidth.network.measurement.quick import QuickMeter
-from minwidth.scoring.intervals import stratified_mean
+from minwidth.network.measurement.meters import QuickMeter
+from minwidth.scoring.leads import stratified_mean
 from minwidth_activations import signals
 from support import BUNDLED, ROOT
 

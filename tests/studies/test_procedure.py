@@ -10,8 +10,7 @@ from scipy import stats
 
 import minwidth as mw
 from minwidth.plugins.setting import Scale
-from minwidth.scoring.intervals import stratified_mean
-from minwidth.scoring.leads import Runs
+from minwidth.scoring.leads import Runs, stratified_mean
 from minwidth.studies.procedure import Sizes
 from support import ROOT
 

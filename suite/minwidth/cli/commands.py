@@ -22,7 +22,7 @@ from minwidth.report.tables.studies import study_sentences
 from minwidth.report.tables.summary import summary
 from minwidth.runner.building import BEST, build, expectation
 from minwidth.runner.checkup import check_all
-from minwidth.runner.results.store import TABLE
+from minwidth.runner.store import TABLE
 from minwidth.scoring.leads import NO_VERDICT
 
 #: The flags that choose a file's columns.

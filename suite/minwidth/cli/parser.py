@@ -80,7 +80,9 @@ def _score(parser: ArgumentParser) -> None:
     form("--as-typed", dest="standardise", action="store_false", default=SUPPRESS, help=help)
     help = "take each function in its standard form, in any setting"
     form("--standardise", action="store_true", default=SUPPRESS, help=help)
-    flags.repeatable(parser, "--family", "families", "of problems (default: the setting's)")
+    flags.repeatable(
+        parser, "--family", "families", "of problems, or a set of them (default: the setting's)"
+    )
     flags.table_format(parser)
     flags.plugins(parser)
     flags.execution(parser)

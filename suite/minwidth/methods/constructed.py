@@ -1,29 +1,32 @@
-"""Method `constructed`: the network of Theorems 1 and 2, at the least level that suffices."""
+"""The methods that write a network down: `constructed` on the box, and `unbounded` beyond it."""
 
 import math
+import time
 from functools import lru_cache, partial
 
-from minwidth.activation.emulation.derivation import emulator_for
-from minwidth.errors import MinwidthError, ToleranceMissed
-from minwidth.network.measurement.error import ErrorMeter
-from minwidth.paper.construction.blueprint.strips import gap_share
-from minwidth.paper.construction.construct import shortfall
+from minwidth.activation.emulation.emulator import emulator_for
+from minwidth.activation.emulation.traits import is_relu
+from minwidth.errors import MinwidthError, ToleranceMissed, Unsupported
+from minwidth.network.measurement.error import ErrorMeter, Measurement
+from minwidth.network.measurement.modules import Model
+from minwidth.paper.construction.blueprint.blueprint import gap_share
+from minwidth.paper.construction.construct import Designs, shortfall
 from minwidth.paper.construction.design import Design, find_design
-from minwidth.paper.construction.designs import Designs
 from minwidth.paper.construction.guarantee import (
     GRID_SHARES,
+    FlatLayout,
     guaranteed_network,
     require_within_bound,
     why_no_guarantee,
 )
+from minwidth.paper.construction.level import emulation_slack
 from minwidth.paper.construction.planning.choice import (
     FIRST_BUDGET,
     choose_layout,
     refuse_if_out_of_reach,
 )
-from minwidth.paper.construction.planning.flat import FlatLayout
 from minwidth.paper.construction.planning.partition import TooDeep
-from minwidth.paper.construction.slack import emulation_slack
+from minwidth.paper.theory.unbounded import on_cube, unbounded_design
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import Built, Case, Method
 from minwidth.problem.arrays import Stream
@@ -32,6 +35,9 @@ from minwidth.problem.task import SameTask, Task
 #: Up to this depth, the whole search for a blueprint takes about a second.
 _QUICK_DEPTH = 50_000
 BLUEPRINT_COLUMNS = {"blueprint_id": str, "gap_width": float, "blueprint_s": float}
+
+#: The error is taken over the cube that reaches this many times as far as the box.
+_REACH = 100
 
 
 def blueprint_columns(design: Design, seconds: float) -> Row:
@@ -145,5 +151,41 @@ CONSTRUCTED = _Constructed(
         "emulation_slack is free of that scale, and `minwidth score` compares functions."
     ),
     higher_is_better=("emulation_error", "emulation_slack"),
+    uses_device=False,
+)
+
+
+class _CubeMeter(ErrorMeter):
+    """It adds what the network gives outside the box, where the target is 0."""
+
+    def __init__(self, design: Design, seed: int) -> None:
+        super().__init__(design.task.target, design.task.dtype, design.origin, seed=seed)
+        self._design = design
+
+    def measure(self, model: Model, scout: Model | None = None) -> Measurement:
+        radius = _REACH * float(abs(self.target.box).max())
+        return on_cube(self._design, super().measure(model, scout), radius)
+
+
+def _build_unbounded(case: Case) -> Built:
+    """Writes down a ReLU network that is the target on its box, and 0 outside it."""
+    if not is_relu(case.activation):
+        raise Unsupported("an emulation holds on a bounded interval only; this method needs ReLU")
+    start = time.perf_counter()
+    design = unbounded_design(case.task)
+    columns = blueprint_columns(design, time.perf_counter() - start)
+    reason = f"rounding floor of {case.dtype}"
+    return Built(design.relu, columns, reason, _CubeMeter(design, case.seed))
+
+
+class _Unbounded(Method):
+    version = 1
+
+
+UNBOUNDED = _Unbounded(
+    "unbounded",
+    _build_unbounded,
+    columns=BLUEPRINT_COLUMNS,
+    shown=("parameters",),
     uses_device=False,
 )

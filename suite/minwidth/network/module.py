@@ -16,12 +16,10 @@ from torch import nn
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.learning import with_parameters
 from minwidth.errors import InputError, MinwidthWarning, Unsupported
-from minwidth.network.engines.fused import run_fused
-from minwidth.network.engines.reference import run_torch
+from minwidth.network.engines.running import run_fused, run_torch
 from minwidth.network.export import EXPORTS, export, require_exporter
 from minwidth.network.file import write_network
-from minwidth.network.plain import sequential
-from minwidth.network.stack import Accuracy, SamplePlan, Stack
+from minwidth.network.stack import Accuracy, SamplePlan, Stack, sequential
 from minwidth.problem.arrays import Array
 from minwidth.problem.data import named_inputs
 

@@ -1,9 +1,11 @@
-"""A network's numbers, with no behaviour attached."""
+"""A network's numbers, and affine maps as plain torch modules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import nn
 
 from minwidth.problem.arrays import Array, Indices
 
@@ -84,3 +86,22 @@ class Accuracy:
     p: float
     errors: Array  # (d_out,)
     outputs: tuple[str, ...] = ()
+
+
+def sequential(
+    layers: Iterable[tuple[torch.Tensor, torch.Tensor]], sigma: nn.Module, trainable: bool = False
+) -> nn.Sequential:
+    """A `Linear` with a copy of each (weight, bias), and `sigma` between each two."""
+    modules: list[nn.Module] = []
+    for weight, bias in layers:
+        linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+        linear.weight = nn.Parameter(weight.clone(), requires_grad=trainable)
+        linear.bias = nn.Parameter(bias.clone(), requires_grad=trainable)
+        modules += [linear, sigma]
+    return nn.Sequential(*modules[:-1]).eval()
+
+
+def from_maps(maps: Iterable[Array], sigma: nn.Module, dtype: torch.dtype) -> nn.Sequential:
+    """From affine maps of shape (outputs, inputs + 1), each with its bias last."""
+    tensors = (torch.from_numpy(affine).to(dtype) for affine in maps)
+    return sequential(((each[:, :-1].contiguous(), each[:, -1]) for each in tensors), sigma)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,16 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, PluginWarning, describe, unknown_name
 from minwidth.plugins import hooks
-from minwidth.plugins.discovery import Source, file_source, installed_sources
 from minwidth.plugins.method import Method
 from minwidth.plugins.setting import Setting, name_of
-from minwidth.plugins.shelves import ActivationShelf, Shelf, not_a_gate
+from minwidth.plugins.shelves import (
+    ActivationShelf,
+    Shelf,
+    Source,
+    file_source,
+    installed_sources,
+    not_a_gate,
+)
 from minwidth.problem.csv import csv_target, is_csv
 from minwidth.problem.family import ProblemFamily, parsed_problem_name
 from minwidth.problem.target import Target
@@ -208,3 +215,28 @@ def find_subjects(subjects: Iterable[Any], plugins: Plugins) -> tuple[Catalogue,
         else:
             raise InputError(f"{subject} registers no activation that can be used")
     return catalogue, list(dict.fromkeys(found))
+
+
+def gated(
+    activation: Activation | str, name: str | None = None, *, plugins: Plugins = ()
+) -> Activation:
+    """The gate σ(a)·b, where a and b are two affine maps of one input.
+
+    A gated layer gets two thirds of the usual units, so that the parameters match. Scores, studies
+    and costs take a gate, and a plugin registers one among its activations.
+
+    Args:
+        activation: σ, as a `mw.Activation` or its name.
+        name: The gate's name. The default is "gated_" and that of σ.
+        plugins: Plugin files that register the names.
+
+    Returns:
+        A `mw.Activation` whose `gate` is true.
+
+    Example:
+        >>> mw.gated("mish").name
+        'gated_mish'
+    """
+    sigma = find_activation(activation, plugins)
+    name = f"gated_{sigma.name}" if name is None else name
+    return replace(sigma, name=name, emulation=None, gate=True)

@@ -1,10 +1,12 @@
-"""A method as a plugin registers it: what it is given, and what it gives back."""
+"""A method as a plugin registers it: what it is given, what it gives back, and what it refuses."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
 from typing import Any, ClassVar, Literal
 
+import psutil
 import torch
 from pydantic import create_model
 from torch import nn
@@ -194,3 +196,22 @@ def require_device(device: str, dtype: str = "float64") -> None:
         raise InputError(
             f"cannot use the device {device!r} for work in {dtype}: {describe(error)}"
         ) from None
+
+
+@cache
+def installed_bytes() -> int:
+    return int(psutil.virtual_memory().total)
+
+
+def require_memory(needed: int, **sizes: int) -> None:
+    """Refuse work that needs more bytes than the machine has, and name the `sizes` behind that.
+
+    The limit is the installed memory, not what is free now, so that other programs change no row.
+    """
+    installed = installed_bytes()
+    if needed > installed:
+        named = ", ".join(f"{name} {size:,}" for name, size in sizes.items())
+        raise Unsupported(
+            f"{named} would need {needed // 10**9:,} GB of memory, and this machine has "
+            f"{installed // 10**9:,} GB; choose a smaller {' or '.join(sizes)}"
+        )

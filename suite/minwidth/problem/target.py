@@ -1,21 +1,105 @@
-"""Functions on a box, and their checked evaluation."""
+"""A function on a box: reading the box, and calling the function with checks."""
 
+import copy
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
+from torch import nn
 
 from minwidth.arguments import require_count, require_name
-from minwidth.errors import InputError, Unsupported, describe
+from minwidth.errors import InputError, MinwidthWarning, Unsupported, describe
 from minwidth.problem.arrays import Array, Stream, sobol
-from minwidth.problem.calling import Caller, caller_for, own_copy
-from minwidth.problem.domain import checked_box
+
+Caller = Callable[[Array], Array]
+
+
+def _call(f: Callable[[Any], Any], like: torch.Tensor | None, points: Array) -> Array:
+    """Call `f` on a copy of the points: a numpy array, or a tensor of the same dtype as `like`."""
+    own = points.copy()
+    with np.errstate(all="ignore"):
+        values = f(own if like is None else torch.from_numpy(own).to(like))
+    return values.numpy(force=True) if torch.is_tensor(values) else np.asarray(values)
+
+
+def own_copy(f: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A module as our own copy, on the CPU and in eval mode."""
+    if not isinstance(f, nn.Module):
+        return f
+    module = copy.deepcopy(f).cpu().eval()
+    for parameter in module.parameters():
+        parameter.requires_grad = False
+    return module
+
+
+def caller_for(f: Callable[[Any], Any], points: Array) -> Caller:
+    """A way to call `f` on numpy points, found by trying numpy, float64 and float32 tensors.
+
+    A torch module is tried on tensors first, and any other function on numpy first. If nothing
+    works on `points`, the first way is returned, so that its error reaches the user.
+    """
+    ways: list[Caller] = []
+    for dtype in (torch.float64, torch.float32):
+        cast = copy.deepcopy(f).to(dtype) if isinstance(f, nn.Module) else f
+        ways.append(partial(_call, cast, torch.zeros(0, dtype=dtype)))
+    with_numpy = partial(_call, f, None)
+    if isinstance(f, nn.Module):
+        ways.append(with_numpy)
+    else:
+        ways.insert(0, with_numpy)
+    for way in ways:
+        with suppress(Exception):
+            way(points)
+            return way
+    return ways[0]
+
+
+def _numbers(given: Any) -> Array:
+    return np.asarray(given.numpy(force=True) if torch.is_tensor(given) else given, dtype=float)
+
+
+def checked_box(name: str, d_in: int, domain: Any, low: Any, high: Any) -> Array:
+    """(d_in, 2), from pairs or from two corners."""
+    cornered = low is not None or high is not None
+    if cornered and (domain is not None or low is None or high is None):
+        raise InputError(f"target {name!r}: give both low and high, or else domain")
+    problem = InputError(
+        f"target {name!r}: low and high must each be one number or {d_in}, finite and with "
+        f"low < high, not {low!r} and {high!r}"
+        if cornered
+        else f"target {name!r}: domain must be (low, high), or one such pair for each of the "
+        f"{d_in} axes, finite and with low < high, not {domain!r}. For a row of lows and a row "
+        "of highs, pass low= and high="
+    )
+    try:
+        if cornered:
+            box = np.stack(np.broadcast_arrays(_numbers(low), _numbers(high)), axis=-1)
+        else:
+            box = _numbers((0, 1) if domain is None else domain)
+    except (TypeError, ValueError):
+        raise problem from None
+    if box.shape not in {(2,), (d_in, 2)} or not np.isfinite(box).all():
+        raise problem
+    if (box[..., 0] >= box[..., 1]).any():
+        raise problem
+    reads_both_ways = box.shape == (2, 2) and (box[0] < box[1]).all() and box[0, 1] != box[1, 0]
+    if reads_both_ways and isinstance(domain, np.ndarray | torch.Tensor):
+        warnings.warn(
+            f"target {name!r}: domain was read as one (low, high) pair for each axis, so the first "
+            f"runs from {box[0, 0]:g} to {box[0, 1]:g}. If its rows are the lows and the highs, as "
+            "in BoTorch, pass low=bounds[0], high=bounds[1]",
+            MinwidthWarning,
+            stacklevel=4,
+        )
+    return np.broadcast_to(box, (d_in, 2))
 
 
 @lru_cache(maxsize=16)

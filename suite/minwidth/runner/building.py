@@ -11,8 +11,8 @@ from minwidth.arguments import as_list, require_count
 from minwidth.errors import InputError, ToleranceMissed
 from minwidth.methods.fitted.method import ANY, FITTED, best_network
 from minwidth.methods.fitted.progress import showing_progress
-from minwidth.network.measurement.accuracy import record_accuracy
 from minwidth.network.measurement.error import Measurement
+from minwidth.network.measurement.modules import record_accuracy
 from minwidth.network.module import Network
 from minwidth.network.threads import one_thread
 from minwidth.plugins.catalogue import Catalogue, Plugins

@@ -12,14 +12,14 @@ from minwidth.activation.definition import checks
 from minwidth.activation.definition.activation import GATE_ADVICE, Activation
 from minwidth.activation.definition.gradient import curvature_fault, gradient_fault
 from minwidth.activation.definition.learning import parameters_note
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.activation.emulation.traits import verified_analytic, verified_monotone
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthWarning, Unsupported, describe
 from minwidth.methods.working_form import shift_caveat, working_form
 from minwidth.network.threads import one_thread, plain_defaults
 from minwidth.plugins.catalogue import Catalogue, Plugins, find_activation_or_gate
-from minwidth.plugins.discovery import file_source
+from minwidth.plugins.shelves import file_source
 from minwidth.problem.sequence import SequenceTarget
 from minwidth.problem.target import Target
 from minwidth.problem.task import spread

@@ -18,13 +18,12 @@ from minwidth.errors import InputError
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import require_device
 from minwidth.problem.fingerprint import digest
-from minwidth.runner.cluster import on_dask, on_executor
 from minwidth.runner.evaluation import evaluate
 from minwidth.runner.job import Job
 from minwidth.runner.keys import Fingerprints
-from minwidth.runner.results.schema import NO_EVIDENCE, UNFINISHED, as_table, joined
-from minwidth.runner.results.store import Store
-from minwidth.runner.sending import Dispatch, Outcomes
+from minwidth.runner.schema import NO_EVIDENCE, UNFINISHED, as_table, joined
+from minwidth.runner.sending import Dispatch, Outcomes, on_dask, on_executor
+from minwidth.runner.store import Store
 from minwidth.runner.workers import Workers
 
 #: Seconds between lines of progress in a log, where each stays for good.

@@ -8,7 +8,7 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import BOARD_COLUMNS, Row
 from minwidth.problem.target import Target
-from minwidth.runner.results.schema import COLUMNS
+from minwidth.runner.schema import COLUMNS
 
 
 class Work(Protocol):

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.adapters import seeded
 from minwidth.activation.definition.shape import values_at
 from minwidth.errors import describe
 from minwidth.plugins.columns import CURVE_INPUTS, Row
@@ -72,8 +73,7 @@ def _probed(activation: Activation) -> list[object]:
     z, emulation = torch.cat([-sizes, sizes]), activation.emulation
     probed: list[object] = []
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)  # a random function must keep its key too
+        with seeded():  # a random function must keep its key too
             probed.append(activation(z).numpy(force=True).tobytes())
         if callable(emulation):
             probed += [emulation(level, bound).maps for level in range(4) for bound in (1.0, 64.0)]

@@ -15,8 +15,7 @@ from minwidth.problem.target import Target
 from minwidth.runner.assessment import Building
 from minwidth.runner.execution import Runner, Running
 from minwidth.runner.job import Job
-from minwidth.runner.plan import plan
-from minwidth.runner.suite import Suite
+from minwidth.runner.plan import Suite, plan
 
 
 def run(

@@ -23,7 +23,7 @@ from minwidth.methods.working_form import form_columns, standardised
 from minwidth.network.threads import one_thread
 from minwidth.plugins.columns import BOARD_COLUMNS, COLUMN_TYPES, CORE_COLUMNS, Row
 from minwidth.runner.files_read import files_read, watching_files
-from minwidth.runner.results.schema import COLUMNS
+from minwidth.runner.schema import COLUMNS
 
 #: The core's columns, less those on a network's size, which only a training function can know.
 FILLED_IN = CORE_COLUMNS - {"width", "depth", "parameters"}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from minwidth.errors import InputError
 from minwidth.plugins.setting import Setting
-from minwidth.runner.results.schema import as_table
+from minwidth.runner.schema import as_table
 from minwidth.runner.training import own_columns
 from minwidth.scoring.of_function import SEEDS
 

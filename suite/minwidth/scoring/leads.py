@@ -6,15 +6,21 @@ missing, and −inf for one that diverged.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special  # scipy.stats has the same functions, and is slow to import
 
 from minwidth.plugins.setting import Scale
 from minwidth.problem.arrays import Array, Indices
-from minwidth.scoring.intervals import Mean, stratified_mean
+
+#: The chance that an interval misses its truth, or after a correction that any of a set does.
+ALPHA = 0.05
+#: With fewer values than this, even their range holds their median less than 95% of the time.
+FEWEST_SEEDS = 6
 
 BETTER, WORSE, EQUIVALENT, UNDECIDED = "better", "worse", "equivalent", "undecided"
 #: The verdict where the runs are no evidence.
@@ -22,6 +28,60 @@ NO_VERDICT = "none"
 #: A failure that n runs did not show has a rate under 3.3/n, at 96%. The usual 3/n would spend all
 #: of the 5% on this risk, and leave none for the scatter.
 UNSEEN_FAILURES = 3.3
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A mean of `count` values, whose standard error has `freedom` degrees of freedom."""
+
+    value: float = math.nan
+    se: float = math.nan
+    freedom: float = math.nan
+    count: int = 0
+
+    def half_width(self, compared: int = 1) -> float:
+        """Half of Student's t interval, with Bonferroni's correction for `compared` intervals."""
+        return -float(special.stdtrit(self.freedom, ALPHA / (2 * compared))) * self.se
+
+
+def stratified_mean(values: Array, strata: Indices | int = 0, overlap: Array | float = 0) -> Mean:
+    """The mean of the finite values. Only the scatter within a stratum counts as chance.
+
+    That is so because each stratum has a fixed share of the problems. If one has a single problem,
+    all count as one stratum. For splits of one table, `overlap` is the reporting rows for each
+    fitting row: that share of the variance stays however many splits are taken (Nadeau and Bengio,
+    2003).
+    """
+    finite = np.isfinite(values)
+    values, strata, overlap = (
+        each[finite] for each in np.broadcast_arrays(values, strata, overlap)
+    )
+    if len(values) < 2:
+        return Mean(count=len(values))
+    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    if sizes.min() < 2:
+        strata, sizes = 0 * strata, np.array([len(values)])
+    centred = values - (np.bincount(strata, values) / sizes)[strata]
+    variances = np.bincount(strata, centred**2) / (sizes - 1)
+    parts = variances * sizes * (1 + np.bincount(strata, overlap))
+    freedom = float(len(values) - len(sizes))
+    if parts.any():  # Welch and Satterthwaite, as one stratum may hold all the scatter
+        shares = parts / parts.sum()
+        freedom = 1 / (shares**2 / (sizes - 1)).sum()
+    return Mean(float(values.mean()), math.sqrt(parts.sum()) / len(values), freedom, len(values))
+
+
+def median_interval(values: ArrayLike) -> tuple[float, float]:
+    """Order statistics that hold the median.
+
+    With one value the interval is that value. With two to five it is infinite.
+    """
+    ordered = np.sort(values)
+    if 1 < len(ordered) < FEWEST_SEEDS:
+        return -math.inf, math.inf
+    at_most_below = special.bdtr(np.arange(len(ordered)), len(ordered), 0.5)
+    outer = max(int(np.searchsorted(at_most_below, ALPHA / 2)) - 1, 0)
+    return float(ordered[outer]), float(ordered[-1 - outer])
 
 
 @dataclass(frozen=True)
@@ -35,6 +95,11 @@ class Lead:
     wins: int = 0
     verdict: str = NO_VERDICT
     reason: str = ""
+
+    @property
+    def deciding(self) -> tuple[float, float]:
+        """The interval that the verdict follows."""
+        return self.origins or (self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -83,8 +148,8 @@ class Runs:
         half = gap.half_width(compared) + self.scale.rounding
         half = max(half, min(unseen, self.scale.precision or 0))
         low, high = gap.value - half, gap.value + half
-        origins = self.over_origins(gaps, compared, low, high)
-        verdict = self._verdict(*(origins or (low, high)))
+        lead = Lead(gap, low, high, self.over_origins(gaps, compared, low, high), wins)
+        verdict = self._verdict(*lead.deciding)
         if reason := self._why_no_evidence(own, theirs, verdict):
             return Lead(Mean(count=gap.count), wins=wins, reason=reason)
 
@@ -93,7 +158,7 @@ class Runs:
             verdict = UNDECIDED
         if verdict != BETTER and np.isinf(theirs[~np.isnan(own)]).any():
             verdict = UNDECIDED
-        return Lead(gap, low, high, origins, wins, verdict)
+        return replace(lead, verdict=verdict)
 
     def _verdict(self, low: float, high: float) -> str:
         """A lead that is sure and small is still a lead."""

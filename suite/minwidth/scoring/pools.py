@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from minwidth.errors import InputError
 from minwidth.plugins.setting import DEFAULT_SETTING, Scale
-from minwidth.runner.results.schema import NO_EVIDENCE, conformed, distinct, require_plausible
+from minwidth.runner.schema import NO_EVIDENCE, conformed, distinct, require_plausible
 from minwidth.scoring.leads import Runs
 
 #: The columns that tell one problem from another.

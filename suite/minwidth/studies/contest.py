@@ -216,7 +216,7 @@ class Contest:
         for line in self.lines if self._all_ran(RECIPE) else []:
             lead = runs.lead(self.winner, line["baseline"], len(self.rivals))
             line |= self._chosen(best, line["baseline"])
-            low, high = lead.origins or (lead.low, lead.high)
+            low, high = lead.deciding
             line |= {"recipe_delta": lead.gap.value, "recipe_low": low, "recipe_high": high}
 
     def _as_typed(self, count: int) -> None:

@@ -1,4 +1,4 @@
-"""A study's methods in words: all that a reviewer needs to judge it, or to do it again."""
+"""A study's methods and caveats in words: what a reviewer needs to judge it, or to repeat it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,8 +9,11 @@ import torch
 
 from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.report.tables import phrases
+from minwidth.scoring.contestants import shift_caveats
 from minwidth.scoring.cost import SIZE
-from minwidth.studies.contest import AS_TYPED, CONFIRM, Contest
+from minwidth.studies.contest import AS_TYPED, CHOOSE, CONFIRM, RECIPE, Contest
+from minwidth.studies.recipe import clipped_grids
+from minwidth.studies.sweep import ends_reached, jumps
 
 
 def methods_of(contests: Sequence[Contest], caveats: Sequence[str], cost_device: str) -> str:
@@ -141,3 +144,59 @@ def _statistics(contests: Sequence[Contest], cost_device: str) -> Iterator[str]:
         )
         if any(each.gate for each in contests[0].activations.values()):
             yield "A gate's element is one output, of which a gated layer has two thirds as many."
+
+
+def caveats(contests: Sequence[Contest]) -> list[str]:
+    """One that holds in several settings is given once."""
+    kinds = _lost_runs, _grid_ends, _sweep_ends, _form_caveats
+    return list(
+        dict.fromkeys(text for kind in kinds for contest in contests for text in kind(contest))
+    )
+
+
+def _lost_runs(contest: Contest) -> Iterator[str]:
+    for name in contest.challengers:
+        if reason := contest.reason(CHOOSE, name):
+            yield f"{name!r} dropped out of a race: {reason}"
+    for stage in (RECIPE, AS_TYPED):
+        for name in contest.compared:
+            if reason := contest.reason(stage, name):
+                yield f"{name!r} has no result {stage} in {contest.setting.name}: {reason}"
+
+
+def _grid_ends(contest: Contest) -> Iterator[str]:
+    setting = contest.setting
+    for name in contest.compared:
+        for stage, place in {CONFIRM: setting.name, AS_TYPED: f"{setting.name}, as typed"}.items():
+            if (stage, name) not in contest.rows:
+                continue
+            ends = clipped_grids(contest.rows[stage, name])
+            for option, values in setting.tune.items() if stage == CONFIRM else ():
+                chosen = contest.tuned[name][option]
+                is_ordered = len(values) > 1 and all(isinstance(v, int | float) for v in values)
+                if is_ordered and chosen in (min(values), max(values)):
+                    ends.append(f"{option} = {chosen:g}")
+            if ends:
+                yield (
+                    f"{name!r} sits at an end of the grid in {place}, and may do better beyond "
+                    f"it: it chose {' and '.join(ends)}"
+                )
+
+
+def _sweep_ends(contest: Contest) -> Iterator[str]:
+    candidates = [contest.activations[name] for name in contest.candidates]
+    if contest.compared:
+        for end in ends_reached(contest.activations[contest.winner], candidates):
+            yield f"the winner {contest.winner!r} has {end}, so a better one may lie beyond"
+
+
+def _form_caveats(contest: Contest) -> Iterator[str]:
+    forms = contest.forms()
+    for one, other in jumps([contest.activations[name] for name in contest.candidates], forms):
+        yield (
+            f"the standard form jumps between the neighbours {one!r} and {other!r} (centres "
+            f"{forms[one].centre:.3g} and {forms[other].centre:.3g}, units {forms[one].unit:.3g} "
+            f"and {forms[other].unit:.3g}), so a gap between them may come from the form alone"
+        )
+    for name in contest.compared:
+        yield from shift_caveats(contest.rows[CONFIRM, name])

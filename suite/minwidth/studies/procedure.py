@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minwidth.plugins.setting import Scale
-from minwidth.scoring.intervals import Mean
-from minwidth.scoring.leads import UNSEEN_FAILURES, Runs
+from minwidth.scoring.leads import UNSEEN_FAILURES, Mean, Runs
 
 #: A pilot takes a third of the setting's own number of problems, but not under this many of them.
 _LEAST_PILOT = 25

@@ -30,10 +30,9 @@ from minwidth.scoring.contestants import (
     settings_for,
 )
 from minwidth.scoring.cost import cost
-from minwidth.studies.caveats import caveats
 from minwidth.studies.contest import CHOOSE, CONFIRM, Contest
 from minwidth.studies.folder import Record, paper_files, require_replaceable, write_files
-from minwidth.studies.methods import methods_of
+from minwidth.studies.methods import caveats, methods_of
 from minwidth.studies.procedure import Sizes
 
 #: The study's columns of cost, and what `mw.cost` calls them.

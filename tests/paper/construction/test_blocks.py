@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import minwidth as mw
+from minwidth.paper.construction.blueprint.blueprint import Strips
 from minwidth.paper.construction.blueprint.decoder import Fold, decoder
 from minwidth.paper.construction.blueprint.encoder import LINE_FILL, encoder, line_encoder
-from minwidth.paper.construction.blueprint.lemma1 import lemma1
-from minwidth.paper.construction.blueprint.recurrence import feedback_for, sequence_codes
-from minwidth.paper.construction.blueprint.strips import Strips
-from minwidth.paper.construction.blueprint.sweep import sweep
+from minwidth.paper.construction.blueprint.lemma1 import lemma1, sweep
+from minwidth.paper.construction.planning.sequences import feedback_for, sequence_codes
 from support import run_block
 
 generators = st.integers(0, 10**6).map(np.random.default_rng)

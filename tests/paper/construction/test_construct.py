@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minwidth as mw
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.paper.construction.design import find_design
 from minwidth.paper.construction.level import emulate, least_level
 from minwidth.problem.task import Task

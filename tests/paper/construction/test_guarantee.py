@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import minwidth as mw
-from minwidth.paper.construction.planning import flat
+from minwidth.paper.construction import guarantee
 from support import multiply_out
 
 CONE = mw.Target("cone", lambda x: np.hypot(*(x - [0.3, 0.6]).T), 2, 1, lipschitz=1, survey=0)
@@ -61,7 +61,7 @@ def test_no_point_is_past_the_bound(d_in, d_out, seed, name):
         "cones", cones, d_in, d_out, low=low, high=low + side, survey=0, lipschitz=slope
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flat, "blueprint_of", noting(flat.blueprint_of, asked, nodes := []))
+        patch.setattr(guarantee, "blueprint_of", noting(guarantee.blueprint_of, asked, nodes := []))
         net = guaranteed(target, name, (0.05, 0.2, 0.5)[d_in - 1])
     assert net.width == d_in + d_out
     assert worst_error(net, target, tips.reshape(-1, d_in)) <= net.sup_bound
@@ -143,7 +143,7 @@ def test_a_constant_that_the_values_refute_is_an_error(f):
 
 def test_a_point_past_the_bound_is_an_error_even_if_no_chord_showed_the_slope(monkeypatch):
     monkeypatch.setattr("minwidth.paper.construction.guarantee.require_slope", lambda target: None)
-    monkeypatch.setattr(flat, "require_slope_between", lambda *_: None)
+    monkeypatch.setattr(guarantee, "require_slope_between", lambda *_: None)
     with pytest.raises(mw.InputError, match="would bound the error by"):
         guaranteed(replace(CONE, lipschitz=0.9))
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minwidth as mw
-from minwidth.paper.construction.blueprint.planes import planes_on_cells
+from minwidth.paper.construction.planning.uniform import planes_on_cells
 from support import BUNDLED, multiply_out, run_block, uniform
 
 

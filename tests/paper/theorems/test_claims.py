@@ -76,7 +76,7 @@ FAULTS = {
 def test_each_claim_holds_and_can_fail(experiment, monkeypatch):
     assert judge(experiment, TOOLS).agrees
     # A square fails at every width, and trying the widest layers would take seconds.
-    monkeypatch.setattr("minwidth.methods.shallow.features.STAGES", (64,))
+    monkeypatch.setattr("minwidth.methods.shallow.STAGES", (64,))
     _, agrees = experiment(replace(TOOLS, **FAULTS[experiment]))
     assert not agrees
 

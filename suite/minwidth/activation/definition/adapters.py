@@ -73,10 +73,13 @@ class OneChannel(nn.Module):
 
 
 @contextmanager
-def _seeded() -> Iterator[None]:
-    """Seed torch, so that random initial parameters repeat, and then restore its generator."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+def seeded(seed: int = 0, device: str = "cpu") -> Iterator[None]:
+    """Seed torch, so that random numbers repeat, and then restore its generators."""
+    kind = torch.device(device).type
+    with torch.random.fork_rng([] if kind == "cpu" else [device], device_type=kind):
+        torch.default_generator.manual_seed(seed)
+        if kind != "cpu":
+            torch.get_device_module(kind).manual_seed(seed)
         yield
 
 
@@ -120,7 +123,7 @@ def _instance(name: str, fn: Any) -> Any:
 
 def frozen(name: str, fn: Any) -> Callable[..., Any]:
     """`fn` as one fixed function: a module is in eval mode, and has its gradients turned off."""
-    with _seeded():
+    with seeded():
         made = _instance(name, fn)
     return _without_gradients(made.eval()) if isinstance(made, nn.Module) else made
 
@@ -174,7 +177,7 @@ def runnable(name: str, fn: Callable[..., Any]) -> Callable[..., Any]:
 def _materialised(module: nn.Module) -> nn.Module:
     """A copy whose lazy parameters were created by a first call; the module itself if all fail."""
     for rank in (2, 3, 4):
-        with suppress(Exception), _seeded():
+        with suppress(Exception), seeded():
             trial = copied(module)
             trial(torch.linspace(-1, 1, 8).reshape(8, *[1] * (rank - 1)))
             return _without_gradients(trial)

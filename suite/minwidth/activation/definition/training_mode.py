@@ -1,7 +1,5 @@
 """Whether an activation trains as the one fixed curve that it is in eval mode."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Literal
 
@@ -9,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.activation.definition.adapters import Elementwise, frozen, runnable
+from minwidth.activation.definition.adapters import Elementwise, frozen, runnable, seeded
 from minwidth.activation.definition.gradient import alters_gradients, autograd_slope, slope_source
 from minwidth.errors import Unsupported
 
@@ -20,17 +18,6 @@ _STANDARD_ERRORS = 6
 
 #: "noisy" is random around the fixed curve in training, as RReLU is, and keeps no state.
 Conduct = Literal["fixed", "noisy", "changing"]
-
-
-@contextmanager
-def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
-    """Seed torch, and then restore its generators."""
-    kind = torch.device(device).type
-    with torch.random.fork_rng([] if kind == "cpu" else [device], device_type=kind):
-        torch.default_generator.manual_seed(seed)
-        if kind != "cpu":
-            torch.get_device_module(kind).manual_seed(seed)
-        yield
 
 
 def in_training(activation: Activation, dtype: torch.dtype) -> nn.Module:
@@ -46,7 +33,7 @@ def conduct(activation: Activation) -> Conduct:
         return "fixed"
     z = torch.linspace(-3, 3.1, 64, dtype=torch.float64).sinh()
     try:
-        with seeded(0), torch.inference_mode(False):
+        with seeded(), torch.inference_mode(False):
             fixed = activation.module(z.dtype)
             found = {_conduct_on(activation, fixed, batch) for batch in (z / 8, z + 1)}
     except Exception:  # training it alone reports the error, or gives it the shapes that it needs

@@ -8,8 +8,7 @@ import torch
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.chain import Chain
 from minwidth.activation.definition.shape import corners, jump, values_at
-from minwidth.activation.emulation.derivation import emulator_for
-from minwidth.activation.emulation.emulator import distance_to_relu
+from minwidth.activation.emulation.emulator import distance_to_relu, emulator_for
 from minwidth.errors import InputError, Unsupported
 from minwidth.problem.arrays import Array
 

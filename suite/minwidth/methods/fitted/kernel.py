@@ -28,7 +28,7 @@ _compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(**_OP
 def _activate(z: Any, slopes: Any, table: Any) -> None:
     """σ in place, and its slope. Beyond the table both are NaN, and the step is turned down.
 
-    This is `engines.evaluating.value_and_slope` for a table of one known degree, with unsigned
+    This is `engines.vectors.value_and_slope` for a table of one known degree, with unsigned
     indices, which spare numba its check for negative ones.
     """
     radius, rows, cells, cell_bits = table

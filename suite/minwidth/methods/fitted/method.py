@@ -14,9 +14,9 @@ from minwidth.methods.fitted.noise import USE_BEST, best_allowed, stopped_by_noi
 from minwidth.methods.fitted.prepared import Prepared, prepared
 from minwidth.methods.fitted.search import Fitted, Search, default_width, shape_of
 from minwidth.methods.fitted.units import Units
-from minwidth.methods.floors import FLOOR_COLUMNS, floor_columns
 from minwidth.methods.working_form import working_form
 from minwidth.network.measurement.error import Measurement
+from minwidth.paper.theory.floors import FLOOR_COLUMNS, floor_columns
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import Built, Case, Method, require_plain_task
 from minwidth.problem.data import DataTarget

@@ -11,14 +11,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from minwidth.methods.fitted.compiled import workspace_bytes
-from minwidth.methods.fitted.prepared import Prepared
+from minwidth.methods.fitted.prepared import Prepared, workspace_bytes
 from minwidth.methods.fitted.progress import report_progress
 from minwidth.methods.fitted.runs import FIRST_DAMPING, Points, Runs, Shape, Steps
 from minwidth.methods.fitted.start import deepened, starts, starts_bytes
 from minwidth.methods.fitted.units import FEWEST_POINTS, MOST_POINTS, Units
-from minwidth.methods.memory import require_memory
 from minwidth.network.module import Network
+from minwidth.plugins.method import require_memory
 from minwidth.problem.arrays import Stream
 
 #: A budget of n steps has √n / this many starts: 4 for 108 steps, and 21 for 3,000.

@@ -11,7 +11,7 @@ from minwidth.methods.fitted.race import Outcome, Race, best_of
 from minwidth.methods.fitted.runs import Shape
 from minwidth.methods.fitted.units import FEWEST_POINTS, Units
 from minwidth.network.measurement.error import Measurement, Meter, measure_with
-from minwidth.network.measurement.rows import meter_for
+from minwidth.network.measurement.meters import meter_for
 from minwidth.network.module import Network
 from minwidth.network.stack import SamplePlan
 from minwidth.paper.theory.widths import generic_width, minimum_width

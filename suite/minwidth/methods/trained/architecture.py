@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from minwidth.network.plain import from_maps
+from minwidth.network.stack import from_maps
 from minwidth.problem.arrays import Array
 
 #: A residual block's hidden layer is this many times as wide as the stream that it adds to.

@@ -1,4 +1,4 @@
-"""Gradient descent in torch on many networks of one shape at once, as one batched model.
+"""Gradient descent in torch: on many networks of one shape as one batched model, or on one alone.
 
 It takes every recipe and device, and is the reference for the compiled trainer.
 """
@@ -9,12 +9,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.adapters import Gate
+from minwidth.activation.definition.gradient import (
+    gradient_fault,
+    slope_source,
+    with_slope_from_values,
+)
+from minwidth.activation.definition.learning import learnt_parameters
+from minwidth.activation.definition.training_mode import in_training
+from minwidth.activation.standard.standard_form import AS_TYPED, StandardForm
+from minwidth.errors import InputError, describe
 from minwidth.methods.trained.architecture import Architecture
-from minwidth.methods.trained.sigma import Sigma
+from minwidth.problem.arrays import Array
 
 BATCH = 64
 OPTIMISERS: Mapping[str, Callable[..., torch.optim.Optimizer]] = {
@@ -27,6 +39,51 @@ OPTIMISERS: Mapping[str, Callable[..., torch.optim.Optimizer]] = {
 #: Each map's weights (models, outputs, inputs) and biases (models, outputs, 1) in turn, and last
 #: the activation's own parameters (models, count).
 Models = list[Tensor]
+
+
+class Sigma(Protocol):
+    def __call__(self, z: Tensor, axis: int = 0, *, own: Tensor) -> Tensor:
+        """`z` has the models along `axis`, and `own` (models, count) their parameters."""
+
+
+def trainable(activation: Activation, form: StandardForm, dtype: torch.dtype, device: str) -> Sigma:
+    """The activation in the given form."""
+    typed = _own(activation, slope_source(activation, form == AS_TYPED), dtype, device)
+    if form == AS_TYPED:
+        return typed
+    return lambda z, axis=0, *, own: form.applied(lambda inner: typed(inner, axis, own=own), z)
+
+
+def _own(activation: Activation, source: str, dtype: torch.dtype, device: str) -> Sigma:
+    from_values = source == "values"
+    if not activation.learn:
+        plain = activation.function(dtype, device)
+        sigma = with_slope_from_values(activation) if from_values else plain
+        return lambda z, axis=0, *, own: sigma(z)
+    if from_values:
+        raise InputError(
+            f"the parameters of {activation.name!r} cannot be trained: {gradient_fault(activation)}"
+        )
+    module = activation.module(dtype, device)
+    shapes = {name: tensor.shape for name, tensor in learnt_parameters(activation, module).items()}
+
+    def one(z: Tensor, own: Tensor) -> Tensor:
+        parts = own.split([shape.numel() for shape in shapes.values()])
+        tensors = {
+            k: part.reshape(shape) for (k, shape), part in zip(shapes.items(), parts, strict=True)
+        }
+        return torch.as_tensor(torch.func.functional_call(module, tensors, (z,)))
+
+    def every(z: Tensor, axis: int = 0, *, own: Tensor) -> Tensor:
+        try:
+            return torch.as_tensor(torch.vmap(one, (axis, 0), axis)(z, own))
+        except RuntimeError as error:
+            raise InputError(
+                f"`trained` learns the parameters of {activation.name!r} under torch.vmap, which "
+                f"raised {describe(error)}; pass a plain module, or use the method `fitted`"
+            ) from error
+
+    return every
 
 
 @dataclass(frozen=True)
@@ -108,3 +165,31 @@ def without_subnormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+def trained_alone(
+    trainer: Trainer,
+    activation: Activation,
+    start: Sequence[Array],
+    rate: float,
+    points: tuple[Tensor, Tensor],
+) -> nn.Module:
+    """The network in eval mode, after `trainer`'s recipe on inputs and outputs (1, d, n)."""
+    x, y = points
+    layers = [in_training(activation, x.dtype) for _ in range(trainer.architecture.depth)]
+    learnt = learnt_parameters(activation, layers[0])
+    for layer in layers[1:]:  # a network has one set of learnt parameters
+        layer.load_state_dict(learnt, strict=False, assign=True)
+    held = {id(p) for layer in layers for p in layer.parameters()} - set(map(id, learnt.values()))
+    hidden = [Gate(layer) if activation.gate else layer for layer in layers]
+    network = trainer.architecture.module(start, hidden, x.dtype).to(x.device).train()
+    moving = [p.requires_grad_() for p in network.parameters() if id(p) not in held]
+    optimiser = OPTIMISERS[trainer.optimiser](moving)
+    with torch.enable_grad(), without_subnormals():
+        for decay, inputs, wanted in trainer.schedule(x, y):
+            optimiser.param_groups[0]["lr"] = rate * decay
+            optimiser.zero_grad()
+            outputs = network(inputs[0].T.contiguous()).T[None]
+            torch.autograd.backward(trainer.losses(outputs, wanted).mean())
+            optimiser.step()
+    return network.eval().requires_grad_(False)

@@ -13,8 +13,7 @@ import numpy as np
 
 from minwidth.methods.trained.instructions import LANES, TILE, add_dots, product, read_cells
 from minwidth.network.engines.compiling import compiled
-from minwidth.network.engines.evaluating import value_and_slope
-from minwidth.network.engines.vectors import Vectors
+from minwidth.network.engines.vectors import Vectors, value_and_slope
 
 #: How a call ends: with its steps taken, with a value that is not finite, or with one at which
 #: the table does not know the function.
@@ -141,4 +140,11 @@ def _train(
     return DONE
 
 
-train = compiled(_train, uses=(product, Vectors, value_and_slope), **_OPTIONS)
+train = compiled(
+    _train,
+    uses=(
+        product,
+        Vectors,
+    ),
+    **_OPTIONS,
+)

@@ -12,16 +12,15 @@ from pydantic import model_validator
 from minwidth.activation.definition.gradient import slope_source
 from minwidth.arguments import Count, Keys, Positive, Several, Steps
 from minwidth.errors import Unsupported
-from minwidth.methods.floors import FLOOR_COLUMNS, floor_columns
-from minwidth.methods.memory import require_memory
 from minwidth.methods.trained.descent import BATCH
 from minwidth.methods.trained.normed import Normed
 from minwidth.methods.trained.tuning import Trained, architecture_of, every_attempt
 from minwidth.network.measurement.error import Measurement
+from minwidth.paper.theory.floors import FLOOR_COLUMNS, floor_columns
 from minwidth.plugins.columns import Row
-from minwidth.plugins.method import Built, Case, Method, require_plain_task
+from minwidth.plugins.method import Built, Case, Method, require_memory, require_plain_task
 from minwidth.problem.data import DataTarget
-from minwidth.problem.sampled import require_classes
+from minwidth.problem.family import require_classes
 from minwidth.problem.task import Task
 
 #: A network whose outputs vary by less than this share of the target's spread is a constant.

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from minwidth.methods.trained.architecture import Architecture, Batched, Maps
-from minwidth.network.plain import from_maps
+from minwidth.network.stack import from_maps
 from minwidth.problem.arrays import Array
 
 

@@ -11,17 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
+from minwidth.activation.definition.adapters import seeded
 from minwidth.activation.definition.learning import learnable, with_parameters
-from minwidth.activation.definition.training_mode import seeded, trains_alone
+from minwidth.activation.definition.training_mode import trains_alone
 from minwidth.activation.standard.in_form import hidden_module
 from minwidth.activation.standard.standard_form import AS_TYPED, StandardForm
-from minwidth.methods.trained.alone import trained_alone
 from minwidth.methods.trained.architecture import Architecture, Residual
 from minwidth.methods.trained.compiled import CompiledTrainer, table_for_training
-from minwidth.methods.trained.descent import Models, Trainer
+from minwidth.methods.trained.descent import Models, Trainer, trainable, trained_alone
 from minwidth.methods.trained.lesson import Lesson
 from minwidth.methods.trained.normed import Convolutional, Normed
-from minwidth.methods.trained.sigma import trainable
 from minwidth.methods.trained.start import initial
 from minwidth.methods.working_form import working_form
 from minwidth.plugins.method import Case

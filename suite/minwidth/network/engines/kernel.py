@@ -28,8 +28,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from minwidth.network.engines.compiling import compiled
-from minwidth.network.engines.evaluating import value_and_slope
-from minwidth.network.engines.vectors import Vectors, address, vector_bytes
+from minwidth.network.engines.vectors import Vectors, address, value_and_slope, vector_bytes
 
 #: What the vector loop applies to a register before each affine map.
 NOTHING, RELU, TWO_LINES, THREE_LINES = range(4)
@@ -232,7 +231,7 @@ def kernel_for(width: int, dtype: str, mode: int, curved: bool) -> Kernel:
     # shared one index file, two processes could store one kernel under another's key.
     run.__qualname__ = f"run_{width}x{count}_{dtype}_{mode}_{curved}"
     options: Any = {"nogil": True, "_nrt": False, "fastmath": {"contract"}}
-    return compiled(run, uses=(Vectors, value_and_slope), **options)
+    return compiled(run, uses=(Vectors,), **options)
 
 
 @numba.njit(inline="always")

@@ -1,15 +1,22 @@
-"""Vector code as LLVM instructions, so that its speed does not rest on an optimiser's choices."""
+"""What the kernels share: vector code as LLVM instructions, and reading a polynomial piece.
+
+The instructions are written out, so that their speed does not rest on an optimiser's choices.
+"""
 
 import math
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils
 
 _CACHE_LINE = 64
+
+#: The bits of 1.0 in float64.
+_ONE_BITS = 0x3FF << 52
 
 
 @cache
@@ -89,3 +96,16 @@ class Vectors:
         pattern = 0, 2, self.count, self.count + 2
         even = [start + lane for start in range(0, self.count, 4) for lane in pattern]
         return self.picked(a, b, even), self.picked(a, b, [lane + 1 for lane in even])
+
+
+@numba.njit(inline="always")
+def value_and_slope(z: float, rows: Any, cells: Any, cell_bits: int) -> tuple[float, float]:
+    """The polynomial of the piece that holds `z`, which must lie within the table's radius."""
+    cell = (np.float64(abs(z) + 1.0).view(np.int64) - _ONE_BITS) >> (52 - cell_bits)
+    piece = cells[int(z > 0), cell]
+    while z >= rows[piece, 0]:
+        piece += 1
+    t, value, slope = (z - rows[piece, 1]) * rows[piece, 2], 0.0, 0.0
+    for column in range(rows.shape[1] - 1, 2, -1):
+        value, slope = value * t + rows[piece, column], slope * t + value
+    return value, slope * rows[piece, 2]

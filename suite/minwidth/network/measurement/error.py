@@ -12,8 +12,7 @@ from torch import nn
 
 from minwidth.errors import InputError, describe
 from minwidth.network.measurement.modules import Model, evaluating
-from minwidth.network.measurement.sample import REPLICATES, Sample, draw, refined
-from minwidth.network.measurement.worst import climb
+from minwidth.network.measurement.sample import REPLICATES, Sample, climb, draw, refined
 from minwidth.network.stack import SamplePlan
 from minwidth.problem.arrays import Array, Stream, norm
 from minwidth.problem.features import covered, feature_at

@@ -1,12 +1,14 @@
-"""Any torch module as something to measure: running it safely, and reading off its size."""
+"""Any torch module as something to measure: running it safely, and its size, time and accuracy."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -14,14 +16,22 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.adapters import OneChannel
 from minwidth.errors import Unsupported
 from minwidth.network.module import Network
-from minwidth.network.stack import SamplePlan
-from minwidth.problem.arrays import Array
+from minwidth.network.stack import Accuracy, SamplePlan
+from minwidth.problem.arrays import Array, Stream, norm, sobol
+from minwidth.problem.data import DataTarget
 from minwidth.problem.target import Target
 
 Model = Callable[[torch.Tensor], torch.Tensor]
 
 #: torch runs a network of this many layers faster than the fused engine can be made ready.
 _WORTH_COMPILING = 48
+
+BATCH = 4096
+#: Runs stop here, so that timing costs a row little.
+_ENOUGH_S, _MOST_RUNS = 0.05, 20
+
+#: The errors are only a yardstick for an export, and are never reported. A few points will do.
+_ACCURACY_POINTS = 256
 
 
 def like(module: nn.Module) -> torch.Tensor:
@@ -117,3 +127,27 @@ def _linear_calls(module: nn.Module, target: Target) -> list[tuple[int, int]]:
         for hook in hooks:
             hook.remove()
     return shapes
+
+
+def forward_ns(model: Model, target: Target, dtype: str) -> float:
+    """Nanoseconds a sample for a whole pass over BATCH uniform points: the best of a few runs."""
+    inputs = torch.tensor(target.locate(sobol(BATCH, len(target.box), Stream.REPORT)).astype(dtype))
+    times: list[float] = []
+    with torch.no_grad():
+        while sum(times) < _ENOUGH_S and len(times) < _MOST_RUNS:
+            start = time.perf_counter()
+            model(inputs)
+            times.append(time.perf_counter() - start)
+    return min(times) / BATCH * 1e9
+
+
+def record_accuracy(network: Network, target: Target, seed: int = 0) -> None:
+    """Call it on a network that is handed out. `seed` is the one that split the data."""
+    x, y = target.examples(_ACCURACY_POINTS, Stream.REPORT, seed)
+    with torch.no_grad(), evaluating(network) as (_, run):
+        outputs = run(torch.tensor(x)).numpy(force=True)
+    misfit = np.nan_to_num(outputs.reshape(y.shape) - y, nan=0, posinf=0, neginf=0)
+    misfit, p = misfit.reshape(-1, target.d_out), network.origin.p
+    errors = np.asarray(norm(misfit, p, 1 / len(misfit), axis=0))
+    names = target.output_names if isinstance(target, DataTarget) else ()
+    network.accuracy = Accuracy(target.box[: target.d_in], p, errors, tuple(names))

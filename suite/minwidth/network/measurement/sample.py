@@ -1,7 +1,8 @@
-"""Weighted points that integrate over a box without missing its gaps."""
+"""The points of a measurement: a weighted sample that meets the gaps, and a climb to the worst."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,15 @@ _BULK_RATIO = 4
 #: Slivers are pieces of an axis too short for a plain sample. Together they get this many points
 #: for each ordinary one, in equal shares whatever their lengths.
 _SLIVER_ODDS = 1 / 3
+
+#: The search starts from this many of the sample's worst points.
+_CLIMBERS = 32
+#: The steps that each of those points tries in a round.
+_STEPS = 32
+#: The shortest of those steps is 2^-48 of a side, which is less than any gap.
+_FINEST_STEP_BITS = 48
+#: The chance that a step moves along an axis. One that leaves an axis alone stays in its gap.
+_AXIS_ODDS = 0.6
 
 
 @dataclass(frozen=True)
@@ -126,3 +136,34 @@ def _replicate(
     points = np.concatenate([bulk.reshape(inner, _BULK_RATIO, -1), inside[:, None]], axis=1)
     weights = np.column_stack([volume.reshape(inner, -1) / count, length / (inner * crossings)])
     return points.reshape(-1, dimension), weights.ravel()
+
+
+def climb(
+    error_at: Callable[[Array], Array],
+    points: Array,
+    errors: Array,
+    seed: tuple[int, ...],
+    rounds: int,
+) -> Array:
+    """Move the worst of these `points` of the unit cube uphill, by random steps of every size."""
+    start = np.argsort(errors, kind="stable")[-_CLIMBERS:]
+    points, errors = points[start], errors[start]
+    shape = (_STEPS, *points.shape)
+    for steps in _random_steps(seed, shape, rounds):
+        trials = np.clip(points + steps, 0, 1)
+        found = error_at(trials.reshape(-1, shape[-1])).reshape(shape[:2])
+        best = trials[found.argmax(axis=0), np.arange(len(points))]
+        points = np.where((found.max(axis=0) > errors)[:, None], best, points)
+        errors = np.maximum(found.max(axis=0), errors)
+    return points
+
+
+@lru_cache(maxsize=8)  # the problems of a score all take the same steps
+def _random_steps(seed: tuple[int, ...], shape: tuple[int, ...], rounds: int) -> list[Array]:
+    rng = np.random.default_rng([*seed, 1])
+    steps: list[Array] = []
+    for _ in range(rounds):
+        sizes = 2.0 ** (-_FINEST_STEP_BITS * rng.random(shape) ** 2)
+        moves = rng.random(shape) < _AXIS_ODDS
+        steps.append(sizes * moves * rng.uniform(-1, 1, shape))
+    return steps

@@ -20,8 +20,7 @@ from minwidth.network.measurement.error import ErrorMeter, Estimate
 from minwidth.network.module import Network
 from minwidth.network.recurrent import network_of
 from minwidth.network.stack import SamplePlan, Stack
-from minwidth.paper.construction.blueprint.blueprint import Blueprint
-from minwidth.paper.construction.blueprint.strips import gap_share
+from minwidth.paper.construction.blueprint.blueprint import Blueprint, gap_share
 from minwidth.paper.construction.planning.choice import (
     FIRST_BUDGET,
     choose_layout,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,13 +13,23 @@ from minwidth.errors import InputError, ToleranceMissed, Unsupported
 from minwidth.network.measurement.error import Measurement
 from minwidth.paper.construction.blueprint.blueprint import Blueprint
 from minwidth.paper.construction.design import UNIFORM_POINTS, Design
-from minwidth.paper.construction.designs import Found
-from minwidth.paper.construction.level import Emulated, emulate
+from minwidth.paper.construction.level import Emulated, Found, emulate
 from minwidth.paper.construction.planning.choice import refuse_if_out_of_reach
-from minwidth.paper.construction.planning.flat import FlatLayout
-from minwidth.problem.arrays import Array
-from minwidth.problem.slope import require_slope
+from minwidth.paper.construction.planning.grids import depth_of
+from minwidth.paper.construction.planning.layouts import Layout, Size
+from minwidth.paper.construction.planning.segments import grid
+from minwidth.paper.construction.planning.uniform import blueprint_of
+from minwidth.problem.arrays import Array, Stream, sobol
+from minwidth.problem.survey import survey
+from minwidth.problem.target import Target
 from minwidth.problem.task import Task
+
+#: Chords start at this many points all over the box, and around each narrow feature.
+_POINTS, _FEATURE_POINTS = 4096, 512
+#: A chord is between 2^-3 and 2^-20 of the box's shortest side long.
+_LONGEST_BITS, _SHORTEST_BITS = 3, 20
+#: The target's own rounding, in units in the last place, refutes nothing.
+_ULPS = 64
 
 #: The shares of the tolerance that the grid may take, tried in turn. The rest is for rounding.
 GRID_SHARES = (0.99, 0.9, 0.7, 0.5)
@@ -31,6 +42,104 @@ _WEIGHT_ULPS = 4
 _MOST_DRIFT = 1 / 32
 #: Exactness is tried on these bounds before any plan, and later on those of the blueprint.
 _FIRST_BOUNDS = (1.0, 2.0**16)
+
+
+def require_slope(target: Target) -> None:
+    """Look along short chords of many lengths, each in the direction of steepest ascent."""
+    found, d_in = survey(target), target.d_in
+    unit = [sobol(_POINTS, d_in, Stream.PLAN), found.spikes.reshape(-1, d_in)]
+    for feature in found.features:
+        offsets = 2 * sobol(_FEATURE_POINTS, d_in, Stream.PLAN) - 1
+        unit.append((feature.centre + 2 * feature.radii * offsets).clip(0, 1))
+    starts, (low, high) = target.locate(np.concatenate(unit)), target.box.T
+    bits = np.random.default_rng(0).uniform(_LONGEST_BITS, _SHORTEST_BITS, (len(starts), 1))
+    lengths, values = (high - low).min() * 2**-bits, target(starts)
+
+    rises = []
+    for axis in np.eye(d_in):
+        ahead, behind = ((starts + sign * lengths * axis).clip(low, high) for sign in (1, -1))
+        rises.append(target(ahead) - target(behind))
+    gradients = np.stack(rises, axis=-1)
+    sizes = np.linalg.norm(gradients, axis=-1, keepdims=True)
+    directions = gradients / np.where(sizes > 0, sizes, 1)
+    steepest = directions[np.arange(len(starts)), sizes[..., 0].argmax(axis=1)]
+    ends = (starts + lengths * steepest).clip(low, high)
+    require_slope_between(target, np.stack([starts, ends]), np.stack([values, target(ends)]))
+
+
+def require_slope_between(target: Target, points: Array, values: Array) -> None:
+    """Raise InputError if the values at points[0, k] and points[1, k] refute the constant."""
+    assert target.lipschitz is not None
+    distances = np.linalg.norm(points[1] - points[0], axis=1)
+    with np.errstate(over="ignore"):
+        in_float32 = (values.astype(np.float32) == values).all()
+    size = np.abs(values).max() + target.lipschitz * np.abs(points).max()
+    rounding = _ULPS * float(np.finfo(np.float32 if in_float32 else np.float64).eps) * size
+    changes = np.abs(values[1] - values[0]).max(axis=1)
+    refuting = np.flatnonzero((changes > target.lipschitz * distances + rounding) & (distances > 0))
+    if len(refuting):
+        k = refuting[(changes[refuting] / distances[refuting]).argmax()]
+        raise InputError(
+            f"target {target.name!r} declares lipschitz={target.lipschitz:g}, but its slope is "
+            f"{changes[k] / distances[k]:.6g} from x = {points[0, k].tolist()} to "
+            f"{points[1, k].tolist()}"
+        )
+
+
+@dataclass(frozen=True)
+class FlatLayout(Layout):
+    """Flat planes, which are within L times half a cell's diagonal of a target of slope L."""
+
+    name = "flat planes"
+
+    @property
+    def unit(self) -> float:
+        """The least spread of an output. One bound holds for them all, so that one sets it."""
+        return float(self.task.scale.min())
+
+    @property
+    def _rises(self) -> Array:
+        """For each axis, the most that the target can change from one face to the other."""
+        target = self.task.target
+        assert target.lipschitz is not None
+        return np.asarray(target.lipschitz * np.diff(target.box).ravel())
+
+    def counts(self, budget: float) -> list[float]:
+        """Cells as near to cubes as whole numbers allow. Short axes go first, and what their
+        rounding leaves of the budget goes to the others."""
+        rises = self._rises / (2 * budget * self.unit)
+        counts, left = [1.0] * len(rises), 1.0
+        for done, axis in enumerate(np.argsort(rises)):
+            wanted = rises[axis] * math.sqrt((len(rises) - done) / left)
+            counts[axis] = max(float(np.ceil(wanted)), 1.0)
+            left -= (rises[axis] / counts[axis]) ** 2
+        return counts
+
+    def bound(self, counts: list[float]) -> float:
+        """The absolute error in exact arithmetic: L times half a cell's diagonal."""
+        return float(np.linalg.norm(self._rises / counts)) / 2
+
+    def largest_slopes(self, counts: list[float]) -> Array:
+        """For each unit axis, how fast any last part of the network can change with that input.
+
+        Such a part is a maximum of pieces of Q, less Q, and the slopes of Q span less than this.
+        """
+        return np.asarray(self._rises / self.unit * counts)
+
+    def size(self, budget: float) -> Size:
+        return Size(depth_of(self.counts(budget)))
+
+    def build(self, budget: float, gap_share: float) -> Blueprint:
+        target, counts = self.task.target, [int(count) for count in self.counts(budget)]
+        edges = [np.linspace(0, 1, count + 1) for count in counts]
+        centres = target.locate(grid([(each[:-1] + each[1:]) / 2 for each in edges]))
+        values, cells = target(centres), np.arange(len(centres)).reshape(counts)
+        for axis in np.flatnonzero(np.array(counts) > 1):
+            pairs = np.stack([np.delete(cells, end, axis).ravel() for end in (-1, 0)])
+            require_slope_between(target, centres[pairs], values[pairs])
+        planes = np.zeros((len(values), target.d_out, target.d_in + 1))
+        planes[..., -1] = values / self.task.scale
+        return blueprint_of(self.task, edges, planes, self._rises / self.unit)
 
 
 def why_no_guarantee(task: Task) -> str:

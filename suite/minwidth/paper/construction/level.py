@@ -1,4 +1,4 @@
-"""The search for the least emulation level at which a task's tolerance is met."""
+"""The searches for the least emulation level that meets a tolerance, and for its slack."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,12 @@ import numpy as np
 import torch
 
 from minwidth.activation.emulation.emulator import Emulator, Level
-from minwidth.activation.emulation.identity import identity_chain
 from minwidth.network.measurement.error import Estimate
 from minwidth.network.measurement.modules import Model, cross_checked
 from minwidth.network.module import Network
 from minwidth.network.recurrent import network_of
 from minwidth.paper.construction.design import Design
-from minwidth.paper.construction.substitution import substitute
+from minwidth.paper.construction.substitution import identity_chain, substitute
 
 #: A level must pass by this many standard errors, so that fresh points rarely disagree.
 _ROOM = 5
@@ -26,6 +25,13 @@ _SPIKE = 4
 #: The two engines agree if they differ at no point by more than this share of the tolerance.
 _NEGLIGIBLE = 1e-3
 
+#: The search starts this many halvings further from ReLU than the least whole level is.
+_HEAD_START = 1
+#: From there it halves or doubles the distance, at most this often, until the verdict changes.
+_MOST_HALVINGS = 24
+#: Bisection then leaves 2% between a distance that passes and one that does not.
+_BISECTIONS = 5
+
 
 @dataclass(frozen=True)
 class Emulated:
@@ -34,6 +40,20 @@ class Emulated:
     network: Network
     level: Level
     obstacle: str = ""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A plugin's network with its design, and the seconds that the design and the level took.
+
+    `why_wider` says what stopped the network of the minimum width, if this is not it.
+    """
+
+    design: Design
+    emulated: Emulated
+    blueprint_s: float
+    build_s: float
+    why_wider: str = ""
 
 
 class _Failed(NamedTuple):
@@ -124,3 +144,37 @@ def _floor(design: Design, best: Level, last: Level) -> str:
             f"the ReLU blueprint itself reaches only {design.estimate.error:.2g}"
         )
     return f"rounding floor of {task.dtype}: no level up to {last.number} is accurate enough"
+
+
+def emulation_slack(design: Design, emulator: Emulator, least: Level) -> float | None:
+    """The largest distance that passes, or None for an exact emulation.
+
+    The distances that are tried are powers of 2, and the level is worked out from them. So every
+    rescaled copy of a function tries the same networks. Where a level counts layers, it cannot be
+    split, and the distance is that of the least one.
+    """
+    convergence = emulator.convergence()
+    if not convergence.rate > 0 or not 0 < least.error < math.inf:
+        return None
+    if not getattr(emulator.emulation, "continuous", False) or convergence.rate >= 1:
+        return least.error
+
+    def passes(halvings: float) -> bool:
+        level = (halvings + math.log2(convergence.constant)) / -math.log2(convergence.rate)
+        return within_tolerance(design, emulate(design, emulator, level))
+
+    start = math.floor(-math.log2(least.error)) - _HEAD_START
+    first = passes(start)
+    step = -1 if first else 1
+    walk = range(start + step, start + step * _MOST_HALVINGS, step)
+    turn = next((k for k in walk if passes(k) != first), None)
+    if turn is None:
+        return least.error
+    failing, passing = map(float, sorted([turn, turn - step]))
+    for _ in range(_BISECTIONS):
+        middle = (failing + passing) / 2
+        if passes(middle):
+            passing = middle
+        else:
+            failing = middle
+    return float(2**-passing)

@@ -10,7 +10,7 @@ from minwidth.activation.definition.chain import Chain
 from minwidth.activation.emulation.emulator import Emulator, Level, distance_to_relu
 from minwidth.network.threads import plain_defaults
 from minwidth.paper.conversion.emulated import Limits
-from minwidth.paper.conversion.survey import Site
+from minwidth.paper.conversion.probe import Site
 
 #: Each trial runs half of the batches, so a conversion stays within 15 passes over them.
 _MOST_TRIALS = 26

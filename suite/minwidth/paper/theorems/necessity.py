@@ -9,10 +9,10 @@ import torch
 from torch import nn
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.network.plain import sequential
+from minwidth.network.stack import sequential
 from minwidth.paper.theorems.toolkit import Outcome, Toolkit, waves
 from minwidth.paper.theory.crossing import WITNESS_ERROR, crossing_target, find_witness
-from minwidth.plugins.measuring import measure
+from minwidth.plugins.networks import measure
 from minwidth.problem.arrays import Stream, sobol
 from minwidth.problem.target import Target
 

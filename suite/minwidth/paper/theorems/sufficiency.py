@@ -10,7 +10,7 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.errors import Unsupported
 from minwidth.paper.theorems.toolkit import Outcome, Toolkit, waves
 from minwidth.paper.theory.exact import exact_error
-from minwidth.plugins.measuring import measure
+from minwidth.plugins.networks import measure
 from minwidth.problem.sequence import SequenceTarget
 from minwidth.problem.target import Target
 

@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.activation.emulation.traits import verified_monotone
 from minwidth.errors import Unsupported
 from minwidth.network.measurement.error import Measurement
 from minwidth.network.module import Network
-from minwidth.paper.construction.construct import construct, verified_network
-from minwidth.paper.construction.designs import Designs
+from minwidth.paper.construction.construct import Designs, construct, verified_network
 from minwidth.paper.theory.unbounded import unbounded_errors
 from minwidth.paper.theory.widths import WidthBounds, minimum_width
-from minwidth.plugins.measuring import measure
+from minwidth.plugins.networks import measure
 from minwidth.problem.arrays import Array
 from minwidth.problem.target import Target
 from minwidth.problem.task import Task

@@ -2,21 +2,26 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from minwidth.activation.emulation.traits import verified_monotone
 from minwidth.arguments import require_count
 from minwidth.plugins.catalogue import Plugins, find_target
+from minwidth.plugins.columns import Row
+from minwidth.plugins.method import Case
 from minwidth.problem.arrays import Array, Stream, sobol
 from minwidth.problem.target import Target
-from minwidth.problem.task import Task, spread
+from minwidth.problem.task import SameTask, Task, spread
 
 #: The points and the chords over which a floor is averaged. They give it to three digits.
 _POINTS, _CHORDS = 2**16, 2**11
 #: The quadrature along one chord.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
+
+FLOOR_COLUMNS = {"floor": float, "floor_exact": bool}
 
 
 @dataclass(frozen=True)
@@ -122,3 +127,19 @@ def _input_lost(target: Target) -> float:
     options: Any = {"maxfev": 60 * target.d_in, "xatol": 1e-4, "fatol": math.inf}
     found = [minimize(variance, start, method="Nelder-Mead", options=options).x for start in best]
     return min(variance(direction, points) for direction in [*best, *found])
+
+
+@lru_cache(maxsize=8)
+def _floors(same: SameTask, width: int) -> list[Floor]:
+    return list(error_floors(same.task.target, width).values())
+
+
+def floor_columns(case: Case, width: int) -> Row:
+    """The highest floor that binds this activation at this width, if there is one."""
+    if case.p != 2 or width >= case.task.width or not case.target.everywhere:
+        return {}
+    floors = _floors(SameTask.of(case.task), width)
+    stays_monotone = not case.activation.learn and verified_monotone(case.activation)
+    binding = [floor for floor in floors if floor.reason != "monotone" or stays_monotone]
+    highest = max(binding, key=lambda floor: floor.error, default=None)
+    return {} if highest is None else {"floor": highest.error, "floor_exact": highest.exact}

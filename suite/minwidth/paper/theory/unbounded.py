@@ -1,28 +1,84 @@
-"""Compact against unbounded domains: an illustration, for a target that is 0 outside its box."""
+"""Compact against unbounded domains, for a target that is 0 outside its box (Park et al., 2021)."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import torch
 
 from minwidth.errors import InputError, ToleranceMissed, Unsupported
-from minwidth.network.measurement.accuracy import record_accuracy
 from minwidth.network.measurement.error import Measurement, measure_with
+from minwidth.network.measurement.modules import record_accuracy
 from minwidth.network.measurement.sample import REPLICATES, draw
 from minwidth.network.module import Network
 from minwidth.network.threads import plain_defaults
-from minwidth.paper.construction.blueprint.clamp import clamped
+from minwidth.paper.construction.blueprint.block import Block, affine, compose
+from minwidth.paper.construction.blueprint.blueprint import Blueprint, Strips, assemble
+from minwidth.paper.construction.blueprint.decoder import decoder
+from minwidth.paper.construction.blueprint.lemma1 import sweep
 from minwidth.paper.construction.design import Design, find_design
 from minwidth.paper.construction.planning.choice import strip_difficulties
-from minwidth.paper.construction.planning.unbounded import UnboundedLayout
+from minwidth.paper.construction.planning.layouts import CellLayout, slivers_of
+from minwidth.paper.construction.planning.segments import grid
 from minwidth.plugins.catalogue import Plugins, find_target
 from minwidth.problem import MAX_DEPTH
-from minwidth.problem.arrays import Stream, norm
+from minwidth.problem.arrays import Array, Stream, norm
 from minwidth.problem.target import Target
 from minwidth.problem.task import Task, spreads
+
+
+def clamped(blueprint: Blueprint, box: Array) -> Blueprint:
+    """Send each input to the nearest point of `box` first: two ReLU layers, at the same width."""
+    width = blueprint.block.weights.shape[1]
+    padded = np.pad(box, ((0, width - len(box)), (0, 0)))
+    (low, high), same = padded.T, np.eye(width)
+    clamp = Block(
+        np.stack([same, -same, -same]),
+        np.stack([-low, high - low, high]),
+        np.full((2, width), math.inf),
+        padded,
+    )
+    return replace(blueprint, block=compose(clamp, blueprint.block))
+
+
+def flagging_encoder(width: int, strips: Sequence[Strips], margin: float) -> Block:
+    """The cell's number in register 0, and more than the number of cells on any face.
+
+    The flag rises across a `margin` at each face. It needs a spare register: width > d_in.
+    Two layers a gap, and three an axis.
+    """
+    flag, stride = math.prod(cut.count for cut in strips) + 1, 1
+    blocks = [affine(np.outer(np.arange(width) < len(strips), [0.0, 1.0]), np.eye(width))]
+    for axis, cut in reversed(list(enumerate(strips))):
+        knots = np.concatenate([[0, margin], cut.gaps.ravel(), [1 - margin, 1]])
+        values = np.zeros((len(knots), width))
+        values[:, -1] = stride * np.clip((np.arange(len(knots)) - 1) // 2, 0, cut.count - 1)
+        values[[0, -1], -1] += flag
+        blocks.append(sweep(blocks[-1].box, axis, knots, values))
+        stride *= cut.count
+    return compose(*blocks, affine(blocks[-1].box, np.eye(width, k=width - 1)))
+
+
+@dataclass(frozen=True)
+class UnboundedLayout(CellLayout):
+    """What lies outside is clamped onto a face, flagged past the last cell, and decoded to 0."""
+
+    @property
+    def width(self) -> int:
+        return max(self.task.target.d_in + 1, self.task.target.d_out)
+
+    def build(self, budget: float, gap_share: float) -> Blueprint:
+        target, (strips, fold) = self.task.target, self._plan(budget, gap_share / 2)
+        narrowest = min(np.diff(cut.edges).min() for cut in strips)
+        margin = 2.0 ** math.floor(math.log2(min(gap_share / target.d_in, narrowest) / 4))
+        encode = flagging_encoder(self.width, strips, margin)
+        values = np.pad(target.at(grid([cut.centres for cut in strips])), ((0, 2), (0, 0)))
+        codes = np.append(np.arange(len(values) - 1.0), encode.box[0, 1] + 1)
+        decode = decoder(encode.box, codes, values, fold and replace(fold, exact_last=True))
+        faces = [Strips(np.vstack([[0, margin], cut.gaps, [1 - margin, 1]])) for cut in strips]
+        return clamped(assemble(target, [encode, decode], faces, slivers_of(strips)), target.box)
 
 
 def unbounded_design(task: Task) -> Design:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import pandas as pd
 
 from minwidth.errors import MinwidthWarning, describe
-from minwidth.report.tables.conversions import COLUMNS
+from minwidth.paper.conversion.convert import COLUMNS
 from minwidth.report.tables.studies import detail_grid, verdict_grid
 
 Found = TypeVar("Found")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from minwidth.report.page import answer, charts, overview
+from minwidth.report.page import answer, charts
 from minwidth.report.page.beside import COST_NUMBERS, Beside, Conversions, Costs, Study
 from minwidth.report.page.grids import Grid, columns_of, heat_grid
 from minwidth.report.page.opening import confirmed
+from minwidth.report.page.overview import overview_grid, overview_lines
 from minwidth.report.page.scores import Score, board_columns
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
@@ -100,10 +101,10 @@ def sections_of(
 def _scores(scores: list[Score], rows: pd.DataFrame, beside: Beside) -> Iterator[Section]:
     """The overview, and a section for each score in it."""
     winners = {setting: row["activation"] for setting, row in confirmed(beside.study).items()}
-    lines = overview.overview_lines(scores, beside.costs)
+    lines = overview_lines(scores, beside.costs)
     if winners:
         lines.insert(0, _NOT_CONFIRMED)
-    grid = overview.overview_grid(scores, rows, beside.costs, list(winners.values()))
+    grid = overview_grid(scores, rows, beside.costs, list(winners.values()))
     curves = charts.curve_figure(grid.columns[0].values, grid.columns[1].values)
     figures = [curves] if curves.series else []
     yield Section("overview", "Activations by setting", lines, figures, [grid])

@@ -20,8 +20,8 @@ from minwidth.report.page.beside import found_beside, nearby
 from minwidth.report.page.opening import Opening, opening, prefixes_explained
 from minwidth.report.page.scores import scores_of
 from minwidth.report.page.sections import Section, sections_of
-from minwidth.runner.results.history import load_history
-from minwidth.runner.results.store import load_results
+from minwidth.report.tables.history import load_history
+from minwidth.runner.store import load_results
 
 
 def write_report(

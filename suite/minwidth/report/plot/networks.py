@@ -14,7 +14,7 @@ from minwidth.network.module import Network
 from minwidth.paper.construction.construct import construct
 from minwidth.paper.theory.crossing import WITNESS_ERROR, crossing_target, find_witness
 from minwidth.plugins.catalogue import Plugins, find_target
-from minwidth.plugins.measuring import measure
+from minwidth.plugins.networks import measure
 from minwidth.problem.arrays import Array
 from minwidth.problem.target import Target
 from minwidth.report.plot.canvas import canvas

@@ -7,9 +7,9 @@ import torch
 from matplotlib.figure import Figure
 
 from minwidth.activation.definition.activation import Activation
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.errors import InputError
-from minwidth.network.engines.reference import run_torch
+from minwidth.network.engines.running import run_torch
 from minwidth.paper.construction.design import find_design
 from minwidth.paper.construction.level import least_level
 from minwidth.paper.construction.planning.segments import grid

@@ -13,8 +13,8 @@ import pandas as pd
 from minwidth.errors import InputError, MinwidthWarning, unknown_name
 from minwidth.report.tables.headlines import headlines
 from minwidth.report.tables.ranking import ROUNDING, ranking_of
-from minwidth.runner.results.schema import conformed, distinct
-from minwidth.scoring.intervals import FEWEST_SEEDS, median_interval
+from minwidth.runner.schema import conformed, distinct
+from minwidth.scoring.leads import FEWEST_SEEDS, median_interval
 
 #: These metrics mean something different for each kind of emulation, so they are only compared
 #: within one kind.

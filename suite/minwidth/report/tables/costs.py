@@ -6,12 +6,10 @@ import pandas as pd
 
 from minwidth.errors import InputError
 from minwidth.report.tables.formats import as_text
+from minwidth.scoring.cost import COST_COLUMNS
 
-_SHOWN = [
-    *["forward_ns", "forward_low", "forward_high", "forward_ratio"],
-    *["backward_ns", "backward_low", "backward_high", "backward_ratio"],
-    *["time_ratio", "saved_bytes", "saved_ratio"],
-]
+#: Tables of earlier releases have no interval for both passes.
+_SHOWN = [name for name in COST_COLUMNS if name not in ("time_low", "time_high", "reason")]
 
 
 def is_costs(table: object) -> bool:

@@ -1,10 +1,126 @@
-"""What asv's history says of the code: where a time's ratio to the reference workload moved."""
+"""asv's result files as one tidy table, and where a time's ratio to the reference moved in it."""
+
+import ast
+import itertools
+import json
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from minwidth.errors import InputError, MinwidthWarning, describe
+from minwidth.plugins.columns import Row
+
+_ASV_FORMAT = 2
+#: The table has a column for each of the benchmarks' parameters between these two groups.
+_LEADING = ["commit", "date", "machine", "benchmark"]
+_TRAILING = ["ratio", "value", "unit", "low", "high", "status", "version"]
+
 #: Runs of one commit agree more closely than this, so a larger step in a ratio is the code's.
 FACTOR = 1.15
-_MEASURED = ["ratio", "value", "unit", "low", "high", "status", "version"]
+
+
+def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
+    """asv's measurements as a table.
+
+    Args:
+        folder: asv's results folder.
+
+    Returns:
+        A row for each commit, benchmark and combination of parameters, oldest first. `ratio` is a
+        time as a multiple of a fixed reference workload, which shows the code and not the machine.
+        `value` is what was measured, in its `unit`, with asv's 99% interval from `low` to `high`.
+        `status` is `ok`, `skipped` or `failed`. Rows with different `version`s come from different
+        benchmark code. `mw.render` of the table says what changed, and at which commit.
+
+    Example:
+        >>> "seconds" in set(mw.load_history("results/asv")["unit"])
+        True
+    """
+    folder = Path(folder).expanduser()
+    try:
+        benchmarks = json.loads((folder / "benchmarks.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"no asv results in {folder} ({describe(error)})") from None
+    rows: list[Row] = []
+    for path in sorted(set(folder.glob("*/*.json")) - set(folder.glob("*/machine.json"))):
+        try:
+            rows += _with_ratios(list(_rows(json.loads(path.read_bytes()), benchmarks)), benchmarks)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            warnings.warn(f"{path} was left out ({describe(error)})", MinwidthWarning, stacklevel=2)
+    names = dict.fromkeys(key for row in rows for key in row if key not in _LEADING + _TRAILING)
+    table = pd.DataFrame(rows, columns=[*_LEADING, *names, *_TRAILING])
+    table["date"] = pd.to_datetime(table["date"], unit="ms", utc=True)
+    table = table.astype(dict.fromkeys(["ratio", "value", "low", "high"], float))
+    return table.sort_values("date", kind="stable", ignore_index=True)
+
+
+def _with_ratios(rows: list[Row], benchmarks: dict[str, Any]) -> list[Row]:
+    """Each `track_NAME_ratio` goes into the row of `time_NAME`, or else of `track_NAME`."""
+    merged: dict[str, Row] = {}
+    for row in sorted(rows, key=lambda row: row["benchmark"].endswith("_ratio")):
+        ratio = {}
+        if found := re.fullmatch(r"(.*)\.track_(\w+)_ratio", row["benchmark"]):
+            timed = f"{found[1]}.time_{found[2]}"
+            name = timed if timed in benchmarks else row["benchmark"].removesuffix("_ratio")
+            ratio = {"ratio": row["value"]}
+            if row["status"] != "skipped":  # the ratio is what counts, so its failure must show
+                ratio["status"] = row["status"]
+            row |= {"benchmark": name, "value": None, "unit": benchmarks.get(name, {}).get("unit")}
+        case = repr([value for key, value in row.items() if key not in _TRAILING])
+        merged.setdefault(case, row).update(ratio)
+    return list(merged.values())
+
+
+def _rows(file: dict[str, Any], benchmarks: dict[str, Any]) -> Iterator[Row]:
+    if file["version"] != _ASV_FORMAT:
+        raise ValueError(f"asv's format {file['version']} is not {_ASV_FORMAT}")
+    for name, cells in file["results"].items():
+        # asv leaves out the last cells of a result where they are null.
+        result = dict(zip(file["result_columns"], cells, strict=False))
+        described = benchmarks.get(name, {})
+        # A benchmark that has since been removed has no names for its parameters.
+        names = itertools.chain(
+            described.get("param_names", []), (f"param{k}" for k in range(1, 99))
+        )
+        axes = dict(zip(names, result.get("params") or [], strict=False))
+        # Each list in a result has an entry for each combination of parameters, in this order.
+        for index, values in enumerate(itertools.product(*axes.values())):
+            value, low, high = (
+                result[key][index] if result.get(key) else None
+                for key in ("result", "stats_ci_99_a", "stats_ci_99_b")
+            )
+            yield {
+                "commit": file["commit_hash"],
+                "date": file["date"],
+                "machine": file["params"]["machine"],
+                "benchmark": name,
+                **dict(zip(axes, map(_parameter, values), strict=True)),
+                "value": value,
+                "unit": described.get("unit"),
+                "low": low,
+                "high": high,
+                "status": _status(value),
+                "version": result.get("version"),
+            }
+
+
+def _status(value: float | None) -> str:
+    if value is None:
+        return "failed"
+    return "skipped" if math.isnan(value) else "ok"
+
+
+def _parameter(text: str) -> Any:
+    """The value whose repr asv stored, or the text itself if it is no Python literal."""
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text)
+    return text
 
 
 def is_history(table: object) -> bool:
@@ -18,7 +134,7 @@ def labelled(history: pd.DataFrame) -> pd.DataFrame:
     """
     rows = history[history["status"] == "ok"]
     rows = rows[rows["version"] == rows.groupby("benchmark")["version"].transform("last")]
-    known = ["commit", "date", "machine", "benchmark", "activation", *_MEASURED]
+    known = [*_LEADING, "activation", *_TRAILING]
     labels = []
     for row in rows.to_dict("records"):
         module, *_, name = row["benchmark"].split(".")

@@ -9,13 +9,13 @@ import pandas as pd
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.learning import parameters_note
-from minwidth.activation.emulation.derivation import emulator_for
+from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.arguments import as_list
 from minwidth.errors import MinwidthError
 from minwidth.plugins.catalogue import Catalogue, Plugins
 from minwidth.plugins.columns import Row
 from minwidth.report.tables.formats import as_text
-from minwidth.runner.suite import read_suite
+from minwidth.runner.plan import read_suite
 
 
 def emulation_table(

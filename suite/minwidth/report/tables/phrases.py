@@ -10,8 +10,8 @@ import pandas as pd
 
 from minwidth.arguments import as_list
 from minwidth.plugins.setting import Scale
+from minwidth.scoring.board import UNBEATEN
 from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT
-from minwidth.scoring.verdicts import UNBEATEN
 
 CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
 LEADS = "A positive lead is always an advantage, so for a loss it means a lower one."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from minwidth.problem.arrays import Array
-from minwidth.scoring.intervals import stratified_mean
+from minwidth.scoring.leads import stratified_mean
 
 #: Values within this share of each other differ by rounding alone.
 ROUNDING = 1e-6

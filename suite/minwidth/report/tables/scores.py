@@ -8,7 +8,6 @@ from minwidth.errors import InputError
 from minwidth.plugins.setting import Scale
 from minwidth.report.tables import phrases
 from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, WORSE
-from minwidth.scoring.standings import standing
 
 
 def by_setting(table: pd.DataFrame) -> list[pd.DataFrame]:
@@ -45,8 +44,7 @@ def _sentence(board: pd.DataFrame, name: str) -> str:
     if name == board.attrs["baseline"]:
         diverged = f" {row['diverged']} of its runs diverged." if row["diverged"] else ""
         return f"{name} is the baseline, with {_baselines_mean(board)}.{diverged}"
-    parts = phrases.verdict_sentences(name, row, board.attrs["baseline"])
-    return " ".join(filter(None, [*parts, standing(board, name)]))
+    return " ".join(phrases.verdict_sentences(name, row, board.attrs["baseline"]))
 
 
 def _problems(about: Any) -> str:

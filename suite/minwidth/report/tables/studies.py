@@ -88,7 +88,7 @@ def _pair(own: Any, theirs: Any) -> str:
 
 
 def _details(row: Any) -> Iterator[tuple[str, str]]:
-    """What else the study found, each with its value. A value that the row lacks is ""."""
+    """What else the study found, each as its name and its text, which may be empty."""
     if (mean := cell(row, "baseline_digits", cell(row, "baseline_loss"))) is not None:
         places = int(cell(row, "decimals", 2))
         yield phrases.with_unit("the baseline's mean", row), f"{mean:z.{places}f}"
@@ -146,7 +146,10 @@ def with_captions(table: pd.DataFrame, format: str) -> str:
 def notes_on(table: pd.DataFrame) -> Iterator[str]:
     """What is easy to misread: a cap, a sure lead that is undecided, and a winner that lost."""
     if table["capped"].any():
-        yield f"{_CAPPED} The cap on problems ended the study short of its precision."
+        yield (
+            f"{_CAPPED} The cap on problems ended the study before it had reached its precision, "
+            "or before it had ruled out rare failures."
+        )
     for row in filter(phrases.is_matched, table.to_dict("records")):
         yield f"In {row['setting']}, the winner is not shown to beat a rescaled {row['baseline']}."
     if "candidates" not in table:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from minwidth.report.tables.comparison import options_of
-from minwidth.runner.results.schema import conformed, distinct
+from minwidth.runner.schema import conformed, distinct
 
 
 class Bound(NamedTuple):

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minwidth.paper.construction.blueprint.block import Block, affine, compose
-from minwidth.paper.construction.blueprint.lemma1 import zigzag
-from minwidth.paper.construction.blueprint.sweep import sweep
+from minwidth.paper.construction.blueprint.lemma1 import sweep, zigzag
 from minwidth.problem.arrays import Array
 
 #: In a gap, a rough emulation can give a code beyond the last one. So the decoder stays constant up

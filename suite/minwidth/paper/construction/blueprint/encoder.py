@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from minwidth.paper.construction.blueprint.block import Block, affine, compose
-from minwidth.paper.construction.blueprint.lemma1 import zigzag
-from minwidth.paper.construction.blueprint.strips import Strips
-from minwidth.paper.construction.blueprint.sweep import sweep
+from minwidth.paper.construction.blueprint.blueprint import Strips
+from minwidth.paper.construction.blueprint.lemma1 import sweep, zigzag
 from minwidth.problem.arrays import Array
 
 #: The part of its unit of code that a line fills. The rest leads to the next line.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from minwidth.errors import ToleranceMissed, Unsupported
-from minwidth.paper.construction.blueprint.strips import gap_share
-from minwidth.paper.construction.planning.cells import MOST_INPUTS
+from minwidth.paper.construction.blueprint.blueprint import gap_share
+from minwidth.paper.construction.planning.grids import MOST_INPUTS
 from minwidth.paper.construction.planning.jumps import refuse_if_it_jumps
 from minwidth.paper.construction.planning.layouts import CellLayout, Layout, LineLayout
 from minwidth.paper.construction.planning.segments import Lines, strip_errors

@@ -9,10 +9,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from minwidth.paper.construction.blueprint.blueprint import Blueprint, assemble
+from minwidth.paper.construction.blueprint.blueprint import Blueprint, Strips, assemble
 from minwidth.paper.construction.blueprint.decoder import Fold, decoder
 from minwidth.paper.construction.blueprint.encoder import LINE_FILL, encoder, line_encoder
-from minwidth.paper.construction.blueprint.strips import Strips
 from minwidth.paper.construction.planning.partition import Partition, TooDeep
 from minwidth.paper.construction.planning.segments import Lines, grid, strip_errors
 from minwidth.problem.arrays import Array, Stream, sobol

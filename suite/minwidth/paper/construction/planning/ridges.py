@@ -1,4 +1,4 @@
-"""One hidden layer of seeded ridge functions, and the uniform approximation that is made of it."""
+"""One hidden layer of seeded ridge functions, run one neuron at a time as a narrow network."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import solve
 
 from minwidth.errors import ToleranceMissed
+from minwidth.paper.construction.blueprint.block import CARRY_MARGIN, Block, image
 from minwidth.paper.construction.blueprint.blueprint import Blueprint, assemble
-from minwidth.paper.construction.blueprint.serial import one_neuron_a_layer
 from minwidth.paper.construction.planning.layouts import UNCUT, Layout, Size, slivers_of
 from minwidth.problem.arrays import Array, Stream, sobol
 
@@ -18,6 +18,32 @@ MOST_RIDGES = 2048
 _FEW_RIDGES, _HOPELESS = 256, 32
 #: The numbers of ridges that are tried, in turn.
 _COUNTS = np.unique(np.geomspace(1, MOST_RIDGES, 23).round().astype(int))
+
+
+def one_neuron_a_layer(normals: Array, offsets: Array, outputs: Array) -> Block:
+    """Σ outputs[k]·ReLU(normals[k]·x + offsets[k]) + outputs[-1], for x in the unit cube.
+
+    Width d_in + d_out + 1, and one layer a neuron: the registers carry the inputs, the sums so
+    far, and the neuron in hand.
+    """
+    (count, d_in), d_out = normals.shape, outputs.shape[1]
+    width, inputs, sums = d_in + d_out + 1, slice(d_in), slice(d_in, -1)
+    reach = np.abs(image(normals, offsets, np.tile([0.0, 1.0], (d_in, 1)))).max(axis=1)
+    swing = np.ceil(reach @ np.abs(outputs[:-1]))
+    lift = swing + CARRY_MARGIN
+
+    weights, biases = np.tile(np.eye(width), (count + 1, 1, 1)), np.zeros((count + 1, width))
+    weights[:, -1, -1] = 0
+    weights[:-1, -1, inputs], weights[1:, sums, -1] = normals, outputs[:-1]
+    biases[0, inputs], biases[0, sums], biases[:-1, -1] = CARRY_MARGIN, lift, offsets
+    biases[1:-1, -1] -= CARRY_MARGIN * normals[1:].sum(axis=1)
+    weights[-1] = np.pad(weights[-1, sums], ((0, d_in + 1), (0, 0)))
+    biases[-1, :d_out] = outputs[-1] - lift
+
+    bounds, box = np.empty((count, width)), np.zeros((width, 2))
+    bounds[:, inputs], bounds[:, sums], bounds[:, -1] = 1 + CARRY_MARGIN, lift + swing, reach
+    box[:d_out] = outputs[-1, :, None] + np.outer(swing, [-1, 1])
+    return Block(weights, biases, bounds, box)
 
 
 def ridges(count: int, dimension: int, seed: int = 0) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from minwidth.paper.construction.blueprint.strips import Strips
+from minwidth.paper.construction.blueprint.blueprint import Strips
 from minwidth.paper.construction.planning.partition import (
     NODE_WEIGHTS,
     NODES,

@@ -1,4 +1,4 @@
-"""The fused engine: the activation's table and the compiled loop, on as many threads as torch."""
+"""Running a stack of maps: in torch with the plugin's own function, or fused with its table."""
 
 import math
 import os
@@ -10,20 +10,45 @@ import numpy as np
 import torch
 
 from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.chain import Function
 from minwidth.activation.definition.pieces import CELL_BITS
 from minwidth.activation.definition.table import Table, table_for
 from minwidth.errors import Unsupported
 from minwidth.network.engines import kernel
-from minwidth.network.engines.reference import is_recorded, run_torch
 from minwidth.problem.arrays import Array
+
+#: On a CPU, samples go through in groups small enough to stay in cache.
+_SAMPLES_AT_ONCE = 2**14
+#: The maps are split into single tensors this many at a time, and not all at once.
+_LAYERS_AT_ONCE = 2**10
 
 _DTYPES = {torch.float64: "float64", torch.float32: "float32"}
 #: Work is counted in samples times layers. Each thread must get at least this much.
 _WORK_FOR_A_THREAD = 2**21
 #: The most samples in one call of the kernel, so that they stay in cache.
-_SAMPLES_AT_ONCE = 2**12
+_SAMPLES_A_CALL = 2**12
 #: The most work in one call of the kernel. Python can only act on Ctrl-C between calls.
 _WORK_AT_ONCE = 2**28
+
+
+def is_recorded() -> bool:
+    """Whether torch is compiling or tracing this call, so that no step may depend on the batch."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
+
+
+def run_torch(
+    weights: torch.Tensor, biases: torch.Tensor, sigma: Function, h: torch.Tensor
+) -> torch.Tensor:
+    """Run registers `h` of shape (width, n) through the affine maps, with `sigma` between them."""
+    if not is_recorded() and h.is_cpu and h.shape[1] > _SAMPLES_AT_ONCE:
+        groups = h.tensor_split(-(-h.shape[1] // _SAMPLES_AT_ONCE), dim=1)
+        return torch.cat([run_torch(weights, biases, sigma, group) for group in groups], dim=1)
+    columns = biases[:, :, None]
+    for start in range(0, len(weights) - 1, _LAYERS_AT_ONCE):
+        part = slice(start, min(start + _LAYERS_AT_ONCE, len(weights) - 1))
+        for weight, bias in zip(weights[part].unbind(), columns[part].unbind(), strict=True):
+            h = sigma(torch.addmm(bias, weight, h))
+    return torch.addmm(columns[-1], weights[-1], h)
 
 
 def _as_arrays(h: torch.Tensor, *maps: torch.Tensor) -> list[Array]:
@@ -74,7 +99,7 @@ def _run_parts(inputs: Array, maps: list[Array], table: Table, dtype: str) -> tu
     numbers = (shape, table.pieces, table.cells, CELL_BITS)
     lanes = kernel.lanes(width, dtype)
     threads = max(min(torch.get_num_threads(), samples * layers // _WORK_FOR_A_THREAD), 1)
-    step = max(min(_SAMPLES_AT_ONCE, _WORK_AT_ONCE // layers, math.ceil(samples / threads)), lanes)
+    step = max(min(_SAMPLES_A_CALL, _WORK_AT_ONCE // layers, math.ceil(samples / threads)), lanes)
 
     def run(start: int) -> bool:
         part = slice(start, start + step)

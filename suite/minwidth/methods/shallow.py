@@ -1,4 +1,4 @@
-"""One hidden layer: seeded random features of the plugin's activation, and least squares."""
+"""Method `shallow`: one hidden layer of seeded random features, as wide as the tolerance needs."""
 
 import math
 from collections.abc import Iterator
@@ -12,12 +12,13 @@ from torch import nn
 from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import InputError
-from minwidth.methods.memory import require_memory
+from minwidth.methods.working_form import working_form
 from minwidth.network.measurement.error import Meter
-from minwidth.network.measurement.rows import meter_for
-from minwidth.network.plain import from_maps
-from minwidth.network.stack import SamplePlan
+from minwidth.network.measurement.meters import meter_for
+from minwidth.network.stack import SamplePlan, from_maps
 from minwidth.paper.construction.planning.ridges import ridges
+from minwidth.plugins.columns import Row
+from minwidth.plugins.method import Built, Case, Method, require_memory, require_plain_task
 from minwidth.problem.arrays import Array, Stream
 from minwidth.problem.data import split_seed
 from minwidth.problem.task import Task
@@ -107,3 +108,39 @@ def _candidates(
         maps = np.column_stack([weight, bias])[:width], np.roll(output.T, -1, axis=1)
         model = from_maps(form.folded(maps, (0, 1), (0, 1)), activation.module(dtype), dtype)
         yield Shallow(model, width, scale, errors[index])
+
+
+def _build(case: Case) -> Built:
+    """Widens one hidden layer of random features until least squares meets the tolerance.
+
+    The seed picks the features, so the width is only an upper bound.
+    """
+    require_plain_task(case.task)
+    case.target.require_numbers()
+    form = working_form(case.activation, case.options["standardise"])
+    found = narrowest(case.task, case.activation, form, case.seed)
+    reason = f"no width up to the cap of {STAGES[-1]} meets the tolerance"
+    if found.error <= case.tolerance:
+        reason = "it passed on the validation points, but not on fresh ones"
+    columns = {"feature_scale": found.scale}
+    return Built(found.model, columns, lambda seen: f"{seen.against(case.tolerance)}; {reason}")
+
+
+class _Shallow(Method):
+    version = 1
+    implied = {"standardise": True}
+
+    def estimate(self, case: Case) -> Row:
+        return {"estimated_depth": 1}
+
+
+SHALLOW = _Shallow(
+    "shallow",
+    _build,
+    options={"standardise": True},
+    columns={"feature_scale": float},
+    seeds=5,
+    metric="parameters",
+    caveat="A size is an upper bound: a smaller network may meet the same tolerance.",
+    uses_device=False,
+)

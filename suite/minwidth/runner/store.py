@@ -14,9 +14,7 @@ from minwidth.errors import InputError, MinwidthWarning, describe
 from minwidth.files import write_atomically
 from minwidth.plugins.columns import Row
 from minwidth.problem.fingerprint import digest
-from minwidth.runner.results.cases import from_json, to_json
-from minwidth.runner.results.parquet import from_parquet, to_parquet
-from minwidth.runner.results.schema import (
+from minwidth.runner.schema import (
     FORMAT_VERSION,
     UNFINISHED,
     as_table,
@@ -26,6 +24,7 @@ from minwidth.runner.results.schema import (
     require_plausible,
     without_lost,
 )
+from minwidth.runner.sealing import from_json, from_parquet, to_json, to_parquet
 
 TABLE, CASES = "results.parquet", "cases"
 #: A run that ends meanwhile may have its table overwritten, so ours is written again, this often

@@ -1,6 +1,8 @@
-"""The error on held-out rows of data."""
+"""The meters for held-out rows of data and for a score's problems, and the choice of a meter."""
 
 import math
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,10 +16,12 @@ from minwidth.network.measurement.error import (
     worst_of,
 )
 from minwidth.network.measurement.modules import Model
+from minwidth.network.measurement.sample import REPLICATES, Sample
 from minwidth.network.stack import SamplePlan
-from minwidth.problem.arrays import Array, Indices, Stream, constant_columns, norm
+from minwidth.problem.arrays import Array, Indices, Stream, constant_columns, norm, sobol
 from minwidth.problem.data import DataTarget
 from minwidth.problem.target import Target
+from minwidth.problem.task import spread_of, spreads_of
 
 #: A choice needs no more rows than this.
 _CHOOSING_ROWS = 2**13
@@ -28,6 +32,9 @@ _FEWEST_FRESH = 10
 #: The standard error of an output that hardly varies on the measured rows, though it does in the
 #: table. Such rows prove nothing, so two standard errors reach 1, the error of a constant.
 _NO_EVIDENCE = 0.5
+
+#: Points in a replicate. They pin an error down to about 0.01 digit.
+_QUICK_POINTS = 128
 
 
 class RowMeter(Meter):
@@ -94,3 +101,42 @@ def meter_for(target: Target, dtype: str, plan: SamplePlan, stream: Stream, seed
                 f"network, and an error needs {_FEWEST_FRESH}"
             )
     return RowMeter(target, dtype, plan.p, rows)
+
+
+def is_plain(target: Target, plan: SamplePlan) -> bool:
+    """Whether neither the target nor the network has places that a sample must seek out."""
+    return target.everywhere and not (target.survey or plan.gaps)
+
+
+@lru_cache(maxsize=8)
+def _sample(dimension: int) -> Sample:
+    points = np.stack(
+        [sobol(_QUICK_POINTS, dimension, Stream.REPORT, k) for k in range(REPLICATES)]
+    )
+    return Sample(points, np.full(points.shape[:2], 1 / _QUICK_POINTS))
+
+
+class QuickMeter(ErrorMeter):
+    """Every problem has the same points, and they give its spreads too.
+
+    The error of a drawn problem is that of all its outputs together.
+    """
+
+    climb_rounds = 1
+
+    def __init__(self, target: Target, dtype: str, p: float) -> None:
+        super().__init__(target, dtype, SamplePlan(p), sample=_sample(len(target.box)))
+        weights = self.sample.weights.ravel() / REPLICATES
+        self.units = spreads_of(self.values, weights, p, target.d_out)
+        self._pooled_unit = spread_of(self.values, weights, p)
+
+    @property
+    def _emphasis(self) -> Array:
+        return np.ones(self.values.shape[1]) if self.target.pooled else super()._emphasis
+
+    def estimate_from(self, misfit: Array, sample: Sample | None = None) -> Estimate:
+        estimate = super().estimate_from(misfit, sample)
+        if not self.target.pooled or self.target.d_out == 1:
+            return estimate
+        together = self._relative(misfit, self._pooled_unit, sample or self.sample)
+        return replace(together, parts=estimate.parts)

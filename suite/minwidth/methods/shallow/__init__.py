@@ -1,1 +1,0 @@
-"""Method `shallow`: one hidden layer, as wide as the tolerance needs."""

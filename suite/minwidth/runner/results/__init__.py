@@ -1,1 +1,0 @@
-"""Result rows and their storage."""
