@@ -162,6 +162,14 @@ def test_filters_agree_with_pandas(page, rows):
     assert download(page, "#problems")["targets"].str.contains("forrester").all()
 
 
+def test_clearing_the_filters_keeps_the_order(page):
+    page.locator("#rows").get_by_role("button", name="Sort by activation").press("Enter")
+    ordered = listed(page, "#rows")
+    narrow(page, "#rows", "activation", "relu")
+    page.locator("#rows .clear").press("Enter")
+    assert listed(page, "#rows") == ordered == sorted(ordered)
+
+
 def test_a_bound_that_is_no_number_is_named_and_hides_nothing(page, rows):
     status = page.locator("#rows .controls [role=status]")
     for text in ("2,3", "small"):

@@ -104,8 +104,10 @@ function setUpTable(element, grids, chosen) {
     draw();
   });
   find(".clear").onclick = () => {
+    const [order, length] = [table.order(), table.page.len()];
     filters.clear();
     open();
+    table.order(order).page.len(length);
     draw();
     find(".download").focus();
   };
