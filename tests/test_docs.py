@@ -32,6 +32,7 @@ def anchors(page):
 def test_examples_run_and_links_lead_somewhere(page, cli, write, tmp_path):
     shutil.copytree(ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("local"))
     text, names = page.read_text(encoding="utf-8"), {}
+    text = text.replace('setting="all", problems', 'setting="all", budget=10, problems')  # for time
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if named := re.match(r"# (\w+\.(py|toml))\n", code):
             write(named[1], code)

@@ -1,6 +1,7 @@
 """Activations as people write them."""
 
 import sys
+from functools import partial
 
 import cloudpickle
 import numpy as np
@@ -77,12 +78,13 @@ def test_every_form_gives_the_rows_of_the_plain_function_in_a_worker(tmp_path):
         "lazy": Lazy,
     }
     activations = [mw.Activation(name, fn) for name, fn in forms.items()]
-    rows = mw.run(activations, "runge", 0.2, **EVERY, workers=1)
-    for _, own in rows.groupby(["method", "init"], dropna=False):
+    run = partial(mw.run, activations, "runge", 0.2, seeds=0)
+    sent = run(methods="trained", options={"trained": OPTIONS["trained"]}, workers=1)
+    here = run(methods=["constructed", "fitted", "shallow"], options={"fitted": OPTIONS["fitted"]})
+    assert set(here["activation_digest"]) == set(sent["activation_digest"])
+    for _, own in pd.concat([sent, here]).groupby(["method", "init"], dropna=False):
         assert own[["status", "depth", "parameters"]].nunique().tolist() == [1, 1, 1]
         np.testing.assert_allclose(own["error"], own["error"].iloc[0], rtol=1e-3)
-    here = mw.run(activations, "runge", 0.2, methods="shallow", seeds=0)
-    assert set(here["activation_digest"]) == set(rows["activation_digest"])
     for each in activations:
         mw.fit("runge", each, depth=1, budget=5).save(tmp_path / "net.safetensors")
         assert mw.load_network(tmp_path / "net.safetensors", each).depth == 1

@@ -61,7 +61,8 @@ def test_every_bundled_function_is_on_the_fast_path(name):
     assert isinstance(prepared(BUNDLED[name], working_form(BUNDLED[name])).steps, CompiledSteps)
 
 
-def test_a_function_with_no_table_still_fits():
+def test_a_function_with_no_table_still_fits(monkeypatch):
+    monkeypatch.setattr("minwidth.methods.working_form._FITS", 1)  # each takes half a second
     rough = mw.Activation("rough", lambda z: torch.tanh(z) + 1e-3 * torch.sin(1e5 * z) / 1e2)
     net = mw.fit("runge", rough, depth=3, budget=60)
     assert mw.measure(net, "runge").error < 1

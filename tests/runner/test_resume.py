@@ -57,9 +57,9 @@ def test_a_full_disk_loses_only_the_case_in_flight(tmp_path, monkeypatch):
 def launch(forks, tmp_path):
     """Start a run in a process of its own. Its errors go to the file `log`, beside its rows."""
 
-    def launch(*arguments):
+    def launch(*arguments, forked=True):
         words = ["run", "--target=runge", "--tolerance=0.1", f"--out={tmp_path}", *arguments]
-        run = forks.Process(target=as_a_command, args=(words, tmp_path / "log"))
+        run = forks.Process(target=as_a_command, args=(words, tmp_path / "log", forked))
         run.start()
         return run
 
@@ -68,9 +68,10 @@ def launch(forks, tmp_path):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_keeps_its_rows_and_leaves_no_worker(launch, write, tmp_path, stop, status):
-    """The worker here is started as a user's is, from a new Python."""
+    """The worker that gets Ctrl-C is started as a user's is, from a new Python."""
     plugin = write("slow.py", plugin_text(slow="time.sleep(600)"))
-    run = launch("--activation=relu", "--activation=slow", f"--plugin={plugin}", "--workers=1")
+    words = "--activation=relu", "--activation=slow", f"--plugin={plugin}", "--workers=1"
+    run = launch(*words, forked=stop != signal.SIGINT)
     while not list(tmp_path.glob("cases/*.json")):
         assert run.is_alive()
         time.sleep(0.1)

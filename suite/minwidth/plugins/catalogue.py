@@ -96,14 +96,10 @@ class Catalogue:
             "minwidth_settings": self.settings,
             "minwidth_suites": self.suites,
         }
-        manager = pluggy.PluginManager(hooks.PROJECT)  # one each, so that a failure stays put
-        manager.add_hookspecs(hooks)
         try:
-            plugin = source.load()
-            manager.register(plugin, source.label)
+            plugin, marked = _loaded_once(source) if source in _installed() else _loaded(source)
         except (Exception, SystemExit) as error:
             return [f"failed to load: {describe(error)}"]
-        marked = {caller.name: caller for caller in manager.get_hookcallers(plugin) or []}
         problems = [
             f"{name} lacks @mw.hookimpl"
             for name in shelves
@@ -121,6 +117,14 @@ class Catalogue:
             except (Exception, SystemExit) as error:
                 problems.append(f"{name} raised {describe(error)}")
         return problems
+
+
+def _loaded(source: Source) -> tuple[object, dict[str, pluggy.HookCaller]]:
+    """The plugin and its hooks. Each has its own manager, so that its failure costs no other."""
+    manager = pluggy.PluginManager(hooks.PROJECT)
+    manager.add_hookspecs(hooks)
+    manager.register(plugin := source.load(), source.label)
+    return plugin, {caller.name: caller for caller in manager.get_hookcallers(plugin) or []}
 
 
 def _setting_in_file(wanted: str) -> Setting:
@@ -142,6 +146,8 @@ def _setting_in_file(wanted: str) -> Setting:
 
 
 _installed = cache(installed_sources)
+#: For installed plugins. A plugin file is loaded afresh, as its author may have edited a helper.
+_loaded_once = cache(_loaded)
 
 
 def activations(plugins: Plugins = ()) -> dict[str, Activation]:

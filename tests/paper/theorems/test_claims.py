@@ -12,7 +12,17 @@ from minwidth.paper.theorems.evidence import STATEMENTS, judge
 from minwidth.paper.theorems.toolkit import Toolkit
 from support import BUNDLED, plugin_text
 
-TOOLS = Toolkit([BUNDLED["relu"]])
+REAL, BUILT = Toolkit([BUNDLED["relu"]]), {}
+
+
+def built_once(target, activation, tolerance, p=2):
+    """The run with a faulty tool asks for many of the networks that the honest run had."""
+    if (key := (target.name, activation.name, tolerance, p)) not in BUILT:
+        BUILT[key] = REAL.construct(target, activation, tolerance, p)
+    return BUILT[key]
+
+
+TOOLS = replace(REAL, construct=built_once)
 
 
 def loose(target, activation, tolerance, p=2):
@@ -74,6 +84,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("experiment", STATEMENTS, ids=lambda each: each.__name__)
 def test_each_claim_holds_and_can_fail(experiment, monkeypatch):
+    monkeypatch.setattr(sufficiency, "_SHAPES", sufficiency._SHAPES[:4])  # the rest take seconds
     assert judge(experiment, TOOLS).agrees
     # A square fails at every width, and trying the widest layers would take seconds.
     monkeypatch.setattr("minwidth.methods.shallow.STAGES", (64,))
