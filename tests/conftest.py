@@ -30,9 +30,10 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def _one_timing():
-    """A row's speed is the best of many runs. No test depends on a speed, so one run will do."""
+    """A speed is the best of many runs. No test depends on a speed, so one run will do."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("minwidth.network.measurement.modules._MOST_RUNS", 1)
+        patch.setattr("minwidth.scoring.cost._TIMING_S", 0)
         yield
 
 

@@ -12,3 +12,4 @@ import minwidth.cli.commands
 import support  # noqa: F401
 
 mw.run("relu", "runge", 0.2)
+mw.fit("runge", depth=1, budget=1)

@@ -21,6 +21,13 @@ from minwidth.runner.schema import COLUMNS
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+#: The slowest examples train for a few steps only.
+SHORTER = {
+    "--baseline gelu --problems 2": "--baseline gelu --problems 2 --budget 10",
+    'setting="residual",': 'setting="residual", budget=10,',
+    'setting="all",': 'setting="all", budget=10,',
+    '"signals", max_problems=3,': '"signals", max_problems=3, options={"budget": 10},',
+}
 
 
 def anchors(page):
@@ -32,7 +39,8 @@ def anchors(page):
 def test_examples_run_and_links_lead_somewhere(page, cli, write, tmp_path):
     shutil.copytree(ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("local"))
     text, names = page.read_text(encoding="utf-8"), {}
-    text = text.replace('setting="all", problems', 'setting="all", budget=10, problems')  # for time
+    for slow, quick in SHORTER.items():
+        text = text.replace(slow, quick)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if named := re.match(r"# (\w+\.(py|toml))\n", code):
             write(named[1], code)

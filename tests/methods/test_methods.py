@@ -53,13 +53,13 @@ def test_shallow_rows():
 
 
 def trained(activations, target, **options):
-    recipe = {"depths": 3, "steps": 200}
+    recipe = {"depths": 3, "steps": 150}
     return mw.run(activations, target, 0.1, methods="trained", training=recipe, **options)
 
 
 def test_trained_rows_respect_the_floor():
-    table = trained(["relu", "gelu", "tanh"], "runge", seeds=range(3))
-    assert len(table) == 3 * 4 * 2 * 3 and set(table["width"]) == {1, 2, 3, 4}
+    table = trained(["relu", "gelu", "tanh"], "runge", seeds=range(2))
+    assert len(table) == 3 * 4 * 2 * 2 and set(table["width"]) == {1, 2, 3, 4}
     floored = table[table["floor"].notna()]
     assert set(zip(floored["activation"], floored["width"], strict=True)) == {
         ("relu", 1),

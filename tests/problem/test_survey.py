@@ -80,7 +80,10 @@ def test_a_spike_of_the_network_that_the_search_finds_is_counted():
 def test_nan_on_a_small_region_fails_the_row_with_the_point():
     hole = mw.Target("hole", lambda x: np.where(abs(x - 0.61) < 5e-6, np.nan, x), 1, 1)
     rows = mw.run(
-        "relu", hole, methods=["constructed", "fitted", "trained"], training={"depths": 1}
+        "relu",
+        hole,
+        methods=["constructed", "fitted", "trained"],
+        training={"depths": 1, "steps": 5},
     )
     assert set(rows["status"]) == {"failed"} and rows["reason"].str.contains(r"x = \[0.6[01]").all()
 

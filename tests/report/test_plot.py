@@ -28,9 +28,7 @@ def test_every_gap_is_marked(name):
 
 @pytest.mark.parametrize("name", ["franke", "complex_square"])
 def test_the_square_ends_as_a_line_and_the_line_as_the_output(name):
-    states = [
-        np.array(panel.collections[0].get_offsets()) for panel in drawn(mw.plot.peeling(name))
-    ]
+    states = [np.array(panel.collections[0].get_offsets()) for panel in mw.plot.peeling(name).axes]
     line = states[4] - np.median(states[4], axis=0)
     assert np.quantile(np.abs(line[:, 1]), 0.9) < 1e-6 < np.ptp(line[:, 0])
     outputs = mw.construct(name, tolerance=0.25)(states[0]).numpy()

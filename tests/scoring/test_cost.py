@@ -18,11 +18,6 @@ from support import plugin_text
 QUICK = {"size": 64, "rounds": 1}
 
 
-@pytest.fixture(autouse=True)
-def _short_timings(monkeypatch):
-    monkeypatch.setattr(costs, "_TIMING_S", 1e-5)
-
-
 class Masked(torch.autograd.Function):
     """ReLU that keeps one byte an element, and on its context, where hooks do not look."""
 
