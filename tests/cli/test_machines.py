@@ -1,6 +1,7 @@
 """Other people's machines."""
 
 import errno
+import io
 import os
 import subprocess
 import sys
@@ -11,10 +12,11 @@ import pytest
 import torch
 
 import minwidth as mw
+from minwidth.cli import main
 from minwidth.network.engines.compiling import compiled
 from minwidth.plugins.method import require_device
 from minwidth.runner import store
-from support import MINWIDTH, ROOT, multiply_out
+from support import ROOT, multiply_out
 
 SAMPLE = ROOT / "tests/frozen/runge-1.safetensors"
 
@@ -67,9 +69,10 @@ def test_without_the_compiler_torch_does_the_work(monkeypatch):
         net(x, "fused")
 
 
-def test_output_in_cp1252():
-    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
-    assert b"ishigami" in subprocess.check_output([MINWIDTH, "list", "targets"], env=environment)
+def test_output_in_cp1252(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert main(["list", "targets"]) == 0
+    assert b"ishigami" in written.getvalue() and b"\\u" in written.getvalue()
 
 
 def test_a_lock_that_a_killed_run_left_is_not_waited_for(tmp_path, write, monkeypatch):
