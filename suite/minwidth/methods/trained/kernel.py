@@ -140,11 +140,4 @@ def _train(
     return DONE
 
 
-train = compiled(
-    _train,
-    uses=(
-        product,
-        Vectors,
-    ),
-    **_OPTIONS,
-)
+train = compiled(_train, uses=(product, Vectors), **_OPTIONS)
