@@ -91,6 +91,20 @@ def test_a_foreign_file_beside_the_results_is_named_and_left_out(plant, tmp_path
     assert "mine: a leads" in text
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [(",", ";", "split at commas, lacks a column: activation"), ("0.25", "#DIV/0!", "'#DIV/0!'")],
+)
+def test_conversions_that_a_spreadsheet_changed_are_left_out(plant, tmp_path, old, new, cause):
+    text = (
+        "activation,status,swap_error,swap_same_top,error,level,gain,depth,same_top,"
+        "forward_ratio,reason\ngelu,ok,0.25,1,0.001,6,64,1,1,1.5,\n"
+    )
+    (tmp_path / "conversions.csv").write_text(text.replace(old, new))
+    page = said(plant(tmp_path / "results", ("mine", {"gelu": 0, "a": 0.5}, {})))
+    assert "conversions.csv was left out" in page and cause in page
+
+
 def test_missing_a_hard_task_does_not_make_an_activation_look_cheap(table):
     elu = table["activation"] == "elu"
     table.loc[table["target"] == "forrester", "emulation_gain"] *= 2**40

@@ -74,9 +74,12 @@ def _read(
         is_ours = table["activation"].isin(activations)
         # A report is passed around, so it names a file without its author's home folder.
         return taken(f"{path.parent.name}/{path.name}", table, is_ours) if is_ours.any() else None
+    except KeyError as error:
+        cause = f"its first line, split at commas, lacks a column: {error.args[0]}"
     except (OSError, ValueError, LookupError, TypeError) as error:
-        warnings.warn(f"{path} was left out ({describe(error)})", MinwidthWarning, stacklevel=2)
-        return None
+        cause = describe(error)
+    warnings.warn(f"{path} was left out ({cause})", MinwidthWarning, stacklevel=2)
+    return None
 
 
 def _costs(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Costs:
@@ -95,4 +98,5 @@ def _study(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Study:
 
 def _conversions(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Conversions:
     table = table.assign(model=table.get("model", "")).fillna({"model": ""})
+    table = table.astype({name: float for name in COLUMNS if name not in ("status", "reason")})
     return Conversions(file, table.loc[is_ours, ["model", "activation", *COLUMNS]])
