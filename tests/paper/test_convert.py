@@ -133,6 +133,12 @@ def test_each_output_is_held_to_the_tolerance_whatever_its_size_and_offset():
     assert error(*(lambda x, m=m: m(x)["small"][0] for m in (converted, model))) <= 0.001
 
 
+def test_noise_that_the_model_draws_is_no_error_of_the_conversion():
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model = Around(lambda self, x: self.relu(self.linear(x)) + torch.randn_like(x)).to(device)
+    assert mw.convert(model, "gelu", X.to(device).unbind()).conversion.error <= 0.001
+
+
 def test_the_error_comes_from_batches_that_did_not_set_the_bounds():
     with pytest.raises(mw.ToleranceMissed):
         mw.convert(mlp(), "relu6", [X[0], 100 * X[1]])

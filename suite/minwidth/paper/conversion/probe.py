@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from minwidth.activation.definition.adapters import seeded
 from minwidth.errors import InputError, describe
+from minwidth.network.measurement.modules import like
 from minwidth.plugins.swap import Place, places
 
 _BATCH = "each batch must be a tensor, or a tuple or a dict of the model's arguments"
@@ -56,7 +57,7 @@ class Probe:
         for part in modes:
             part.training = training
         try:
-            with torch.no_grad(), seeded():
+            with torch.no_grad(), seeded(device=str(like(self.model).device)):
                 return list(_floats(_called(self.model, batch)))
         except Exception as error:
             raise InputError(f"the model raised {describe(error)}; {_BATCH}") from error
