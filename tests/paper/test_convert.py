@@ -189,7 +189,7 @@ def test_a_miss_in_float16_has_the_best_finite_model():
         ({"activation": "tanh"}, mw.Unsupported, "no width-1 emulation"),
         ({"activation": "swiglu"}, mw.Unsupported, "no width-1 emulation"),
         ({"model": nn.Linear(6, 1)}, mw.InputError, "no ReLU"),
-        ({"model": nn.RNN(6, 2, nonlinearity="relu")}, mw.InputError, "in the RNN"),
+        ({"model": nn.RNN(6, 2, nonlinearity="relu")}, mw.InputError, "into the RNN"),
         ({"model": Around(lambda _, x: x.argmax())}, mw.InputError, "no tensor of floats"),
         ({"inputs": BATCHES[:1]}, mw.InputError, "at least 2 batches"),
         ({"inputs": X}, mw.InputError, "iterable of batches"),

@@ -5,13 +5,16 @@ import io
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
+from torch.ao.nn import intrinsic
 from torch.nn import functional
 
 import minwidth as mw
+from minwidth.activation.definition.adapters import seeded
 
 Z = torch.linspace(-3, 3, 24).reshape(4, 6)
 SINE = mw.Activation("sine", lambda z: z.sin())
@@ -127,10 +130,7 @@ def test_a_transformer_runs_the_layer_in_eval_mode_and_after_a_copy(given, old):
         torch.manual_seed(0)
         return nn.Transformer(6, 2, 2, 1, 8, activation=activation, batch_first=True).eval()
 
-    model = transformer(given)
-    if old is nn.GELU:  # torch's own copies of a decoder layer have lost the module
-        del model.decoder.layers[0].__dict__["activation"]
-    mw.swap(model, SINE, old)
+    model = mw.swap(transformer(given), SINE, old)
     padding = torch.tensor([[False, False, False, True]])
     with torch.no_grad():
         expected, *got = (
@@ -168,3 +168,122 @@ def test_a_gate_goes_only_where_it_fits():
 def test_a_swap_that_cannot_be_made_says_why(model, old, words):
     with pytest.raises(mw.InputError, match=words):
         mw.swap(model, "relu", old)
+
+
+@pytest.mark.parametrize("between", [0, 5])
+def test_layers_start_differently_but_repeat_under_a_seed(between):
+    activation = mw.Activation("mine", Random)
+
+    def slopes(seed):
+        torch.manual_seed(seed)
+        torch.rand(between)
+        drawn = [activation.layer().slope.item() for _ in range(3)]
+        return drawn, torch.rand(4)
+
+    (first, after), (again, _), (other, _) = slopes(0), slopes(0), slopes(1)
+    assert first == again and len({*first, *other}) == 6
+    torch.manual_seed(0)
+    torch.rand(between)
+    assert torch.equal(after, torch.rand(4))
+
+
+def test_seeded_seeds_the_device_that_is_named(monkeypatch):
+    states, generator = {"cuda:0": "first", "cuda:1": "second"}, torch.Generator
+    cuda = SimpleNamespace(
+        get_rng_state=states.get,
+        set_rng_state=lambda state, device: states.update({device: state}),
+        manual_seed=lambda seed: states.update({"cuda:0": seed}),
+    )
+    for name, function in vars(cuda).items():
+        monkeypatch.setattr(torch.cuda, name, function)
+    monkeypatch.setattr(torch, "Generator", lambda device: generator())
+    with seeded(7, "cuda:1"):
+        assert states["cuda:0"] == "first"
+        assert torch.equal(states["cuda:1"], generator().manual_seed(7).get_state())
+    assert states == {"cuda:0": "first", "cuda:1": "second"}
+
+
+class Skip(nn.Module):
+    def __init__(self, act):
+        super().__init__()
+        torch.manual_seed(0)
+        self.first, self.act, self.second = nn.Linear(6, 4), act, nn.Linear(4, 4)
+
+    def forward(self, x):
+        h = self.first(x)
+        return self.second(self.act(h)) + h
+
+
+class Halving(nn.Module):
+    def forward(self, z):
+        return z.mul_(0.5)
+
+
+@pytest.mark.parametrize("new", [nn.SiLU(), nn.SiLU(True), lambda z: z.mul_(z.clone().sigmoid())])
+@pytest.mark.parametrize(
+    ("held", "old", "inplace"),
+    [
+        (nn.ReLU(), nn.ReLU, False),
+        (nn.ReLU(True), nn.ReLU, True),
+        (functional.relu, nn.ReLU, False),
+        (torch.relu_, nn.ReLU, True),
+        (Halving(), Halving, True),
+    ],
+)
+def test_a_place_works_in_place_just_if_it_did_before(new, held, old, inplace):
+    model, twin = mw.swap(Skip(held), mw.Activation("new", new), old), Skip(nn.SiLU(inplace))
+    for each in (model, twin):
+        each(Z).square().sum().backward()
+    torch.testing.assert_close(model(Z), twin(Z))
+    torch.testing.assert_close(model.first.weight.grad, twin.first.weight.grad)
+
+
+def test_hooks_stay_in_their_order_and_their_handles_remove_them():
+    model, seen = nn.Sequential(nn.ReLU()), []
+    handles = [
+        model[0].register_forward_pre_hook(lambda _, args: 2 * args[0]),
+        model[0].register_forward_hook(lambda _, args, kwargs, out: out + 1, with_kwargs=True),
+        model[0].register_forward_hook(lambda _, args, out: 3 * out),
+        model[0].register_full_backward_hook(lambda *_: seen.append("backward")),
+    ]
+    result = mw.swap(model, SINE, nn.ReLU)(Z.clone().requires_grad_())
+    result.sum().backward()
+    assert torch.equal(result, 3 * ((2 * Z).sin() + 1)) and seen == ["backward"]
+    for handle in handles:
+        handle.remove()
+    assert torch.equal(model(Z), Z.sin())
+
+
+class Dense(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).relu()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("make", "old"),
+    [
+        (lambda: intrinsic.LinearReLU(nn.Linear(6, 6), nn.ReLU()), nn.ReLU),
+        (lambda: nn.RNNCell(6, 6, nonlinearity="relu"), nn.ReLU),
+        (lambda: nn.RNN(6, 6), nn.Tanh),
+        (lambda: torch.jit.script(nn.Sequential(nn.LeakyReLU())), nn.LeakyReLU),
+        (lambda: Dense(6, 6), Dense),
+    ],
+)
+def test_a_fused_module_is_refused_before_anything_changes(make, old):
+    model = nn.Sequential(nn.ReLU(), nn.Tanh(), nn.LeakyReLU(), make(), nn.ELU())
+    before = repr(model)
+    with pytest.raises(mw.InputError, match=r"fused into .* '3'|'3' is fused with"):
+        mw.swap(model, SINE, old)
+    assert repr(model) == before
+    assert torch.equal(mw.swap(model, SINE, nn.ELU)[4](Z), Z.sin())
+
+
+def test_only_a_layer_without_state_goes_onto_the_meta_device():
+    with torch.device("meta"):
+        model = nn.Sequential(nn.Linear(6, 6), nn.ReLU())
+    with pytest.raises(mw.InputError, match="load the model's weights first"):
+        mw.swap(model, mw.Activation("leaky", nn.PReLU), nn.ReLU)
+    linear = nn.Linear(6, 6)
+    mw.swap(model, SINE, nn.ReLU)[0].load_state_dict(linear.state_dict(), assign=True)
+    assert torch.equal(model(Z), linear(Z).sin())

@@ -1,102 +1,75 @@
-"""Where a model holds its activations, and `mw.swap`, which puts another there."""
+"""`mw.swap`, which puts another activation in a model and changes nothing else."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.adapters import as_written, seeded
 from minwidth.errors import InputError
+from minwidth.plugins.batches import batches_of
+from minwidth.plugins.call_search import callers
+from minwidth.plugins.calls_left import refusing_calls_left as refusing_calls_left
+from minwidth.plugins.calls_left import unwatched, watch
 from minwidth.plugins.catalogue import Plugins, find_activation_or_gate
-
-Kinds = tuple[type[nn.Module], ...]
+from minwidth.plugins.places import (
+    Old,
+    Place,
+    functions_of,
+    held_places,
+    kinds_of,
+    overwrites_its_input,
+    put,
+)
 
 Model = TypeVar("Model", bound=nn.Module)
 
 
-@dataclass(frozen=True)
-class Place:
-    """The attribute `attribute` of `parent`. `name` is its path from the model."""
+class OnCopy(nn.Module):
+    """Gives `layer` a copy of the input. With `inplace`, the result then overwrites the input."""
 
-    name: str
-    parent: nn.Module
-    attribute: str
+    def __init__(self, layer: nn.Module, inplace: bool) -> None:
+        super().__init__()
+        self.layer, self.inplace = layer, inplace
 
-    @property
-    def held(self) -> Any:
-        return getattr(self.parent, self.attribute)
+    def forward(self, z: Tensor) -> Tensor:
+        result: Tensor = self.layer(z.clone())
+        if self.inplace:
+            return z.copy_(result)
+        return result
 
-    def put(self, layer: nn.Module, model: nn.Module) -> None:
-        """Put `layer` here, in the mode, dtype and device of what is around it."""
-        held = self.held
-        layer.train((held if isinstance(held, nn.Module) else self.parent).training)
-        tensors = chain(self.parent.parameters(), model.parameters(), model.buffers())
-        if (like := next((t for t in tensors if t.is_floating_point()), None)) is not None:
-            layer.to(like.device, like.dtype)
-        setattr(self.parent, self.attribute, layer)
-        if isinstance(self.parent, nn.TransformerDecoderLayer):
-            # A copy of this layer falls back to F.relu unless it finds a plain attribute.
-            vars(self.parent)[self.attribute] = layer
-
-
-def places(model: nn.Module, kinds: Kinds) -> list[Place]:
-    """Each place that holds a module of these classes, or torch's function of the same name.
-
-    A module that is registered several times has a place for each.
-    """
-    if not isinstance(model, nn.Module):
-        raise InputError(f"the model must be a torch.nn.Module, not a {type(model).__name__}")
-    found = {(id(place.parent), place.attribute): place for place in _below(model, "", kinds)}
-    return list(found.values())
-
-
-def _below(parent: nn.Module, prefix: str, kinds: Kinds) -> Iterator[Place]:
-    # `named_children` would list a module only once, however often it is registered.
-    for attribute, held in {**parent._modules, **vars(parent)}.items():
-        if isinstance(held, kinds) or _is_function_of(held, kinds):
-            yield Place(prefix + attribute, parent, attribute)
-        elif isinstance(held, nn.Module) and attribute in parent._modules:
-            yield from _below(held, f"{prefix}{attribute}.", kinds)
-
-
-def _is_function_of(held: Any, kinds: Kinds) -> bool:
-    """Whether `held` is to one of the classes what `F.leaky_relu` is to `nn.LeakyReLU`."""
-    if not callable(held):
-        return False
-    name = getattr(held, "__name__", "")
-    from_torch = any(held is getattr(home, name, None) for home in (nn.functional, torch))
-    return from_torch and any(name.replace("_", "") == kind.__name__.lower() for kind in kinds)
-
-
-def leave_fused_paths(model: nn.Module) -> None:
-    """Make torch's encoders call their activation. In eval mode they use a built-in one."""
-    for part in model.modules():
-        if isinstance(part, nn.TransformerEncoderLayer):
-            part.activation_relu_or_gelu = 0
-        if isinstance(part, nn.TransformerEncoder):
-            part.use_nested_tensor = False
+    def extra_repr(self) -> str:
+        return f"inplace={self.inplace}"
 
 
 def swap(
     model: Model,
     activation: Activation | str,
-    old: type[nn.Module] | Sequence[type[nn.Module]],
+    old: Old,
+    inputs: Any = None,
     *,
+    leave_calls: bool = False,
     plugins: Plugins = (),
 ) -> Model:
-    """Put an `activation.layer()` of its own in each place where the model holds an `old`.
+    """Put an `activation.layer()` of its own in each place where the model has an `old`.
+
+    Each place keeps its hooks, and works in place just if it did before.
 
     Args:
         model: Any torch module. It is changed in place.
         activation: A `mw.Activation` or its name. A gate halves the last axis, so it must replace
             another gate, or stand between linear layers that give 2n features and take n.
         old: The class or classes to replace. `nn.ReLU` also finds an attribute that holds `F.relu`,
-            and so on. A function that `forward` calls by its name is not replaced.
+            and so on.
+        inputs: An example batch or a list of them, on which the model is run to find calls such
+            as `F.relu(x)`. Those are replaced too, with one layer for each module that makes any.
+            A batch is a tensor, a dict of the model's arguments, or in a list a tuple of them.
+        leave_calls: Let calls that were not replaced stay. Otherwise a score refuses them.
         plugins: Plugin files that register the names.
 
     Returns:
@@ -107,28 +80,48 @@ def swap(
         >>> mw.swap(model, mw.Activation("mine", torch.nn.Mish), torch.nn.ReLU)[1]
         Mish()
     """
-    found = find_activation_or_gate(activation, plugins)
-    kinds = tuple(old) if isinstance(old, list | tuple) else (old,)
-    if not kinds or not all(isinstance(k, type) and issubclass(k, nn.Module) for k in kinds):
-        raise InputError(f"old must be one or more classes of module, such as nn.GELU, not {old!r}")
-    if not (spots := places(model, kinds)):
-        leaves = {type(part).__name__ for part in model.modules() if not any(part.children())}
-        raise InputError(
-            f"the model holds no {' or '.join(kind.__name__ for kind in kinds)}; "
-            f"its layers are of the classes {', '.join(sorted(leaves))}"
-        )
-    layers = []
-    with torch.random.fork_rng(devices=[]):
-        for place in spots:
-            if found.gate:
-                _require_room_for_gate(place, found.name)
-            # A layer with random parameters starts differently in each place.
-            torch.default_generator.manual_seed(int(torch.randint(2**62, (), device="cpu")))
-            layers.append(found.layer())
-    for place, layer in zip(spots, layers, strict=True):
-        place.put(layer, model)
-    leave_fused_paths(model)
+    found, kinds = find_activation_or_gate(activation, plugins), kinds_of(old)
+    held, functions = held_places(model, kinds), functions_of(kinds)
+    with unwatched(model):
+        calling = [] if inputs is None else callers(model, functions, batches_of(inputs), held)
+        places = [*held, *(place for caller in calling for place in caller.places)]
+        if not places:
+            leaves = {type(part).__name__ for part in model.modules() if not any(part.children())}
+            advice = "; to replace calls in its forward, pass example `inputs`"
+            raise InputError(
+                f"the model holds no {' or '.join(kind.__name__ for kind in kinds)}; "
+                f"its layers are of the classes {', '.join(sorted(leaves))}"
+                f"{advice if functions and inputs is None else ''}"
+            )
+        # Every refusal comes before the first change.
+        layers = {place: _layer_for(place, found, model) for place in places}
+        with seeded():
+            overwrites = overwrites_its_input(as_written(found.name, found.fn))
+        for caller in calling:
+            caller.reroute()
+        put(model, {at: _working_like(at, layers[at], overwrites, found.gate) for at in places})
+    if not leave_calls:
+        watch(model, functions, list(layers.values()))
     return model
+
+
+def _layer_for(place: Place, activation: Activation, model: nn.Module) -> nn.Module:
+    if activation.gate:
+        _require_room_for_gate(place, activation.name)
+    layer, like = activation.layer(), place.beside(model)
+    state = list(chain(layer.parameters(), layer.buffers()))
+    if state and (state[0].is_meta or (like is not None and like.is_meta)):
+        raise InputError(
+            f"{activation.name!r} has parameters or buffers, whose values the meta device would "
+            f"lose at {place.name!r}; load the model's weights first, and swap afterwards"
+        )
+    return layer
+
+
+def _working_like(place: Place, layer: nn.Module, overwrites: bool, is_gate: bool) -> nn.Module:
+    """The model may read the input again after the activation, as a skip connection does."""
+    inplace = overwrites_its_input(place.old) and not is_gate  # a gate's result has another shape
+    return OnCopy(layer, inplace) if inplace or overwrites else layer
 
 
 def _require_room_for_gate(place: Place, name: str) -> None:
@@ -145,7 +138,7 @@ def _require_room_for_gate(place: Place, name: str) -> None:
 def _halves(place: Place) -> bool:
     """Whether what stands there now is a gate too."""
     with suppress(Exception):
-        return bool(copy.deepcopy(place.held)(torch.zeros(2, 4, 6)).shape == (2, 4, 3))
+        return bool(copy.deepcopy(place.old)(torch.zeros(2, 4, 6)).shape == (2, 4, 3))
     return False
 
 
@@ -155,7 +148,7 @@ def _sizes_around(place: Place) -> list[tuple[int, int]]:
         parts, at = list(place.parent), list(place.parent._modules).index(place.attribute)
         pairs = zip(_linear(parts[:at])[-1:], _linear(parts[at + 1 :])[:1], strict=False)
         return [(before[1], after[0]) for before, after in pairs]
-    return [(before[1], after[0]) for before, after in pairwise(_linear([place.parent]))]
+    return [(before[1], after[0]) for before, after in pairwise(_linear([place.owner]))]
 
 
 def _linear(parts: Iterable[nn.Module]) -> list[tuple[int, int]]:

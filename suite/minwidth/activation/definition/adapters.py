@@ -75,12 +75,47 @@ class OneChannel(nn.Module):
 @contextmanager
 def seeded(seed: int = 0, device: str = "cpu") -> Iterator[None]:
     """Seed torch, so that random numbers repeat, and then restore its generators."""
-    kind = torch.device(device).type
+    global _drawn
+    kind, before = torch.device(device).type, _drawn
     with torch.random.fork_rng([] if kind == "cpu" else [device], device_type=kind):
         torch.default_generator.manual_seed(seed)
-        if kind != "cpu":
-            torch.get_device_module(kind).manual_seed(seed)
+        if kind != "cpu":  # `manual_seed` would seed the current device, and not the one named
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            torch.get_device_module(kind).set_rng_state(state, device)
+        _drawn = None, 0
+        try:
+            yield
+        finally:
+            _drawn = before
+
+
+#: Where torch's generator stood when the last layer was made, and how many were made there.
+_drawn: tuple[Any, int] = None, 0
+
+
+@contextmanager
+def _own_draws() -> Iterator[None]:
+    """Give a layer random numbers of its own, and leave torch's generator where it was.
+
+    So the rest of a model gets the same numbers whichever activation it has. The layer's numbers
+    follow from the generator's state, and from how many layers were made since it last moved.
+    """
+    global _drawn
+    position = torch.get_rng_state().numpy().tobytes(), _last_seeding()
+    count = _drawn[1] if _drawn[0] == position else 0
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(torch.randint(2**62, (), device="cpu")) + count)
         yield
+    _drawn = position, count + 1
+
+
+def _last_seeding() -> list[Any]:
+    """Something that each `torch.manual_seed` changes, even if it is given the same seed again.
+
+    The generator's state cannot tell, but each kind of GPU that is not in use keeps the request.
+    """
+    queues = (getattr(kind, "_lazy_seed_tracker", None) for kind in (torch.cuda, torch.xpu))
+    return [getattr(queue, "manual_seed_all_cb", None) for queue in queues]
 
 
 def copied(module: nn.Module) -> nn.Module:
@@ -130,7 +165,7 @@ def frozen(name: str, fn: Any) -> Callable[..., Any]:
 
 def as_written(name: str, fn: Any) -> nn.Module:
     """`fn` as a new module. Making it leaves torch's generator where it was."""
-    with torch.random.fork_rng(devices=[]):
+    with _own_draws():
         made = _instance(name, fn)
     return portable(made if isinstance(made, nn.Module) else Elementwise(made))
 

@@ -24,7 +24,7 @@ from minwidth.paper.conversion.levels import least, limits, usable_levels
 from minwidth.paper.conversion.probe import Agreement, Probe, Site, surveyed
 from minwidth.plugins.catalogue import Catalogue, Plugins, find_activation_or_gate
 from minwidth.plugins.columns import Row
-from minwidth.plugins.swap import leave_fused_paths
+from minwidth.plugins.places import put
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -101,7 +101,6 @@ def _probe_of(model: nn.Module, inputs: Iterable[Any]) -> Probe:
         duplicate = copied(model)
     except Exception as error:
         raise InputError(f"the model cannot be copied: {describe(error)}") from error
-    leave_fused_paths(duplicate)
     return Probe(duplicate, inputs)
 
 
@@ -138,7 +137,7 @@ def _emulate(
 
 def _put(model: nn.Module, site: Site, activation: Activation, chain: Chain, ends: Limits) -> None:
     sigma = portable(activation.module(site.dtype).eval())
-    site.place.put(Emulated(sigma, chain, ends, site.inplace), model)
+    put(model, {site.place: Emulated(sigma, chain, ends, site.inplace)})
 
 
 def conversion_table(

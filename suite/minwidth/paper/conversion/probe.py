@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from minwidth.activation.definition.adapters import seeded
 from minwidth.errors import InputError, describe
 from minwidth.network.measurement.modules import like
-from minwidth.plugins.swap import Place, places
+from minwidth.plugins.places import Place, held_places, put
 
 _BATCH = "each batch must be a tensor, or a tuple or a dict of the model's arguments"
 
@@ -173,11 +173,11 @@ class _Watch(TorchDispatchMode):
 def surveyed(probe: Probe) -> list[Site]:
     """The sites of the probe's model. It leaves a recorder in each."""
     model, recorders = probe.model, {}
-    for place in places(model, (nn.ReLU,)):
+    for place in held_places(model, (nn.ReLU,)):
         # A subclass with a `forward` of its own may be another function.
-        if not isinstance(place.held, nn.Module) or type(place.held).forward is nn.ReLU.forward:
-            recorders[place] = _Recorder(place.held)
-            place.put(recorders[place], model)
+        if not isinstance(place.old, nn.Module) or type(place.old).forward is nn.ReLU.forward:
+            recorders[place] = _Recorder(place.old)
+            put(model, {place: recorders[place]})
     with _Watch(model) as watch:
         for batch in probe.bounding:
             probe.run(batch)

@@ -1,0 +1,155 @@
+"""Finding the calls such as `F.relu(x)` that a model makes on example inputs."""
+
+import inspect
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils import checkpoint
+
+from minwidth.errors import InputError
+from minwidth.plugins.batches import run
+from minwidth.plugins.calls import Call, Calls, calling_frame, frames, recognised, reroute
+from minwidth.plugins.places import Place
+
+
+@dataclass
+class Caller:
+    """A module whose `methods` call activations. `places` has one for each function called."""
+
+    name: str
+    module: nn.Module
+    calls: Calls = field(default_factory=Calls)
+    methods: set[str] = field(default_factory=set)
+    places: list[Place] = field(default_factory=list)
+
+    def note(self, function: Any, call: Call) -> None:
+        if call.signature in self.calls.attributes:
+            return
+        attribute = call.signature[0]
+        while attribute in self.calls.attributes.values():
+            attribute += "_"
+        self.calls.attributes[call.signature] = attribute
+        old = partial(_as_called, function, call.args, call.kwargs)
+        name = f"{self.name}.{attribute}()".removeprefix(".")
+        self.places.append(Place(name, self.calls, attribute, old, self.module))
+
+    def reroute(self) -> None:
+        """Send the calls to the places, which must get their layers before the model runs."""
+        reroute(self.module, sorted(self.methods), self.calls)
+
+
+def _as_called(function: Any, args: Any, kwargs: Any, z: Tensor) -> Any:
+    return function(z.clone(), *args, **kwargs)
+
+
+def callers(
+    model: nn.Module, functions: frozenset[str], batches: Sequence[Any], held: Sequence[Place]
+) -> list[Caller]:
+    """The modules that call these functions on the batches, other than through the places `held`.
+
+    The model runs in eval mode, and once in training mode, which may take other branches.
+    """
+    if not functions:
+        return []
+    with _same_draws_afterwards(model), _as_objects(held) as replaced:
+        search = _Search(model, functions, replaced)
+        with search:
+            for batch in batches:
+                run(model, batch)
+            with suppress(InputError):  # training may want labels or a larger batch
+                run(model, batches[0], training=True)
+    if search.refusal:
+        raise InputError(search.refusal)
+    return list(search.found.values())
+
+
+def users_line() -> str:
+    """The file and the line that made the present call."""
+    frame = calling_frame()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+class _Search(TorchFunctionMode):
+    def __init__(self, model: nn.Module, functions: frozenset[str], replaced: set[int]) -> None:
+        super().__init__()
+        self.functions, self.replaced = functions, replaced
+        self.modules = {id(part): (name, part) for name, part in model.named_modules()}
+        self.found: dict[int, Caller] = {}
+        self.refusal = ""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        call = recognised(func, args, kwargs)
+        if call is not None and call.signature[0] in self.functions:
+            self._note(func, call)
+        return func(*args, **kwargs)
+
+    def _note(self, function: Any, call: Call) -> None:
+        """Give the call to the innermost module that has a method running."""
+        stack = [(frame, id(frame.f_locals.get("self"))) for frame in frames()]
+        if any(owner in self.replaced for _, owner in stack):
+            return
+        running = [(frame, owner) for frame, owner in stack if self._is_method(frame, owner)]
+        if not running:  # a hook on the model itself made the call
+            return
+        innermost, owner = running[0]
+        inside = stack[: stack.index((innermost, owner))]
+        if any(frame.f_code.co_filename == checkpoint.__file__ for frame, _ in inside):
+            self.refusal = (
+                f"the call of {call.signature[0]} at {users_line()} cannot be replaced, since the "
+                "backward pass runs it again outside its module; checkpoint a module or its method"
+            )
+        if owner not in self.found:
+            self.found[owner] = Caller(*self.modules[owner])
+        self.found[owner].methods |= {f.f_code.co_name for f, each in running if each == owner}
+        self.found[owner].note(function, call)
+
+    def _is_method(self, frame: FrameType, owner: int) -> bool:
+        name = frame.f_code.co_name
+        if owner not in self.modules or (name != "forward" and hasattr(nn.Module, name)):
+            return False
+        return inspect.isfunction(getattr(type(self.modules[owner][1]), name, None))
+
+
+class _Held:
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+@contextmanager
+def _as_objects(held: Sequence[Place]) -> Iterator[set[int]]:
+    """The id of an object in each place. A call is a place's own if that object is on the stack."""
+    stand_ins = {place: _Held(place.old) for place in held if not isinstance(place.old, nn.Module)}
+    for place, stand_in in stand_ins.items():
+        vars(place.parent)[place.attribute] = stand_in
+    try:
+        yield {id(stand_ins.get(place, place.old)) for place in held}
+    finally:
+        for place in stand_ins:
+            vars(place.parent)[place.attribute] = place.old
+
+
+@contextmanager
+def _same_draws_afterwards(model: nn.Module) -> Iterator[None]:
+    """Put back every generator that a model may draw from, as dropout does."""
+    of_numpy, of_python = np.random.get_state(), random.getstate()  # noqa: NPY002
+    devices = {p.device for p in model.parameters() if p.device.type not in ("cpu", "meta")}
+    kind = next((device.type for device in devices), "cpu")
+    try:
+        with torch.random.fork_rng(list(devices), device_type=kind):
+            yield
+    finally:
+        np.random.set_state(of_numpy)  # noqa: NPY002
+        random.setstate(of_python)
