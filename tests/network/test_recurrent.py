@@ -35,11 +35,9 @@ def test_the_tolerances_that_are_promised(name, tolerance):
     assert relative_error(net(x).numpy(), target(x)) < tolerance
 
 
-@pytest.mark.parametrize(
-    ("first", "target", "kind"), [(0, "running_max", "rnn"), (1, "centring", "brnn")]
-)
-def test_every_plugin_with_an_emulation_gets_a_recurrent_network(first, target, kind):
-    table = mw.run(RELU_LIKE[first::2], target, 0.6)
+@pytest.mark.parametrize(("target", "kind"), [("running_max", "rnn"), ("centring", "brnn")])
+def test_every_plugin_with_an_emulation_gets_both_kinds(target, kind):
+    table = mw.run(RELU_LIKE, target, 0.6)
     assert set(table["status"]) == {"ok"}, table.query("status != 'ok'")["reason"].tolist()
     assert set(table["architecture"]) == {kind}
 

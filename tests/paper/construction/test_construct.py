@@ -14,7 +14,7 @@ from minwidth.problem.task import Task
 from support import BUNDLED, multiply_out, relative_error, uniform
 
 
-@settings(max_examples=12)
+@settings(max_examples=20)
 @given(
     st.integers(1, 3),
     st.integers(1, 4),

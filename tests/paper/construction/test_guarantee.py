@@ -38,7 +38,7 @@ def worst_error(net, target, starts):
     return np.abs(multiply_out(net, x, net.activation) - target(x)).max()
 
 
-@settings(max_examples=8)
+@settings(max_examples=12)
 @given(
     st.integers(1, 3),
     st.integers(1, 2),

@@ -84,7 +84,6 @@ FAULTS = {
 
 @pytest.mark.parametrize("experiment", STATEMENTS, ids=lambda each: each.__name__)
 def test_each_claim_holds_and_can_fail(experiment, monkeypatch):
-    monkeypatch.setattr(sufficiency, "_SHAPES", sufficiency._SHAPES[:4])  # the rest take seconds
     assert judge(experiment, TOOLS).agrees
     # A square fails at every width, and trying the widest layers would take seconds.
     monkeypatch.setattr("minwidth.methods.shallow.STAGES", (64,))
