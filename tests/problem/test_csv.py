@@ -51,6 +51,17 @@ def test_a_file_as_people_save_it_gives_the_same_rows(write, text, columns):
     np.testing.assert_array_equal(np.hstack([found.inputs, found.outputs]), TABLE)
 
 
+@pytest.mark.parametrize("name", ["note", "a|b"])
+@pytest.mark.parametrize(("separator", "mark"), [(",", "|"), (",", ";"), (",", "\t"), (";", ",")])
+def test_a_mark_in_a_column_of_text_is_no_separator(write, separator, mark, name):
+    name = name.replace("|", mark)
+    lines = TEXT.replace(",", separator).splitlines()
+    lines = [f"{name}{separator}{lines[0]}", *(f"p{mark}q{separator}{line}" for line in lines[1:])]
+    cells = csv.read_cells(write("notes.csv", "\n".join(lines)))
+    assert list(cells) == [name, *TABLE] and set(cells[name]) == {f"p{mark}q"}
+    assert cells["flow"].astype(float).tolist() == TABLE["flow"].tolist()
+
+
 WRONG = {
     "decimal point": TEXT.replace(",", ";").replace(".", ","),
     "row 2 has 3 cells, and there are 2": STEPPED,

@@ -61,10 +61,20 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The first of tab, semicolon, bar and comma that most lines have outside quotes, or blanks."""
+    """Tab, semicolon, bar or comma, if most lines have it outside quotes; or else blanks.
+
+    Text may hold the others too. The separator is the one that gives most lines the same number of
+    cells, and of those the one that sets most numbers apart.
+    """
     bare = [re.sub(r'"[^"]*"', "", line) for line in lines[:1000] if line.strip()]
-    common = (mark for mark in "\t;|," if 2 * sum(mark in line for line in bare) > len(bare))
-    return next(common, " ")
+
+    def fit(mark: str) -> tuple[int, int]:
+        counts = Counter(line.count(mark) for line in bare if mark in line)
+        numbers = sum(is_number(cell.strip()) for line in bare for cell in line.split(mark))
+        return max(counts.values()), numbers
+
+    common = [mark for mark in "\t;|," if 2 * sum(mark in line for line in bare) > len(bare)]
+    return max(common, key=fit, default=" ")
 
 
 def _rows(
