@@ -20,7 +20,10 @@ from minwidth.scoring.leads import Runs
 from minwidth.scoring.pools import STRATUM
 from minwidth.studies.procedure import Sizes, confirm, race
 
-ROOT, STUDIES = Path(__file__).parents[1], 1000
+ROOT = Path(__file__).parents[1]
+#: The studies behind each figure. A training function's rates lie close to their limits, and are
+#: quick to simulate, so they get more.
+STUDIES, OF_A_FUNCTION = 1000, 10_000
 #: For each setting, the activation whose difference from GELU is resampled.
 NOISES = {
     "classify": "relu",
@@ -101,28 +104,31 @@ def simulated(leads: Sequence[float], world: World, sizes: Sizes, rng: np.random
         return Runs(sizes.scale, {name: drawn[stage, name] for name in names}, strata)
 
     winner = race(list(truths)[1:], "baseline", sizes, partial(ask, "choosing"))
-    lead = confirm(winner, ["baseline"], sizes, partial(ask, "confirming")).lead(winner, "baseline")
+    runs = confirm(winner, ["baseline"], sizes, partial(ask, "confirming"))
+    lead = runs.lead(winner, "baseline")
     return {
         "truth": truths[winner],
         "covers": lead.low <= truths[winner] <= lead.high,
         "verdict": lead.verdict,
         "half": lead.high - lead.gap.value,
+        "may_fail": runs.may_fail(winner, "baseline", lead.high - lead.gap.value),
         "problems": lead.gap.count,
         "fits": sum(map(len, drawn.values())),
     }
 
 
-def rates(label: str, world: World, sizes: Sizes) -> dict:
+def rates(label: str, world: World, sizes: Sizes, many: int) -> dict:
     rng = np.random.default_rng(0)
 
-    def studies(
-        leads: list[float], failure_rate: float = 0.0, count: int = STUDIES
-    ) -> pd.DataFrame:
+    def studies(leads: list[float], failure_rate: float = 0.0, count: int = many) -> pd.DataFrame:
         failing = replace(world, failure_rate=failure_rate)
         return pd.DataFrame(simulated(leads, failing, sizes, rng) for _ in range(count))
 
     # A race takes ten times as long to simulate, so there are fewer of those.
-    ahead, equal = studies([0.1]), studies([0.0] * 20, count=STUDIES // 2)
+    ahead, equal = studies([0.1]), studies([0.0] * 20, count=many // 2)
+    failing = {rate: studies([0.1], rate, STUDIES) for rate in FAILURE_RATES}
+    # A miss is no surprise where the verdict names a rate of failures above the true one.
+    surprises = [~(own["covers"] | (own["may_fail"] >= rate)) for rate, own in failing.items()]
     noise = pd.Series(np.concatenate(world.noises))
     return {
         "setting": label,
@@ -130,10 +136,8 @@ def rates(label: str, world: World, sizes: Sizes) -> dict:
         "skew": noise.skew(),
         "problems": ahead["problems"].median(),
         "covered, %": 100 * pd.concat([ahead, equal])["covers"].mean(),
-        **{
-            f"if {100 * rate:g}% fail": 100 * studies([0.1], rate)["covers"].mean()
-            for rate in FAILURE_RATES
-        },
+        **{f"if {100 * rate:g}% fail": 100 * own["covers"].mean() for rate, own in failing.items()},
+        "missed unsaid, %": 100 * max(each.mean() for each in surprises),
         "best of 20 equals better, %": 100 * equal["verdict"].eq("better").mean(),
         "lead of 0.1 found, %": 100 * ahead["verdict"].eq("better").mean(),
         "fits, 20 against 1": equal["fits"].mean() / ahead["fits"].mean(),
@@ -141,16 +145,20 @@ def rates(label: str, world: World, sizes: Sizes) -> dict:
 
 
 def sizes_of(setting: mw.Setting, cap: int | None = None) -> Sizes:
-    return Sizes.of(setting.scale, setting.problems, cap)
+    return Sizes.of(setting.scale, setting.problems, cap, is_bundled=not setting.is_function)
 
 
 if __name__ == "__main__":
     settings = Catalogue().settings.items
-    cases = {name: (published_world(name), sizes_of(settings[name])) for name in NOISES}
-    cases["wide, on 12 problems"] = published_world("wide"), sizes_of(settings["wide"], cap=12)
+    cases = {name: (published_world(name), sizes_of(settings[name]), STUDIES) for name in NOISES}
+    short = sizes_of(settings["wide"], cap=12)
+    cases["wide, on 12 problems"] = published_world("wide"), short, STUDIES
     own = mw.Setting("own", print, better="higher", worst=0, precision=0.05)
-    cases["a function with a worst"] = plain_world(), sizes_of(own)
-    cases["one with none"] = plain_world(has_worst=False), sizes_of(replace(own, worst=None))
+    cases["a function with a worst"] = plain_world(), sizes_of(own), OF_A_FUNCTION
+    without = sizes_of(replace(own, worst=None))
+    cases["one with none"] = plain_world(has_worst=False), without, OF_A_FUNCTION
+    # With less noise, a study stops soon after its pilot, where chance matters most.
+    cases["and with half the noise"] = plain_world(0.05, has_worst=False), without, OF_A_FUNCTION
     table = pd.DataFrame([rates(label, *case) for label, case in cases.items()]).round(2)
     table.to_csv(ROOT / "results/validation/simulation.csv", index=False)
     print(table.to_string())

@@ -23,7 +23,9 @@ def best_of(setting: str, count: int = 3) -> list[str]:
     """The highest of a leaderboard that are functions, and no gates."""
     board = mw.scoreboard(mw.load_results(ROOT / "results/leaderboard" / setting))
     known = mw.activations()
-    return [name for name in board.index if name in known][:count]
+    # In `classify` most functions met only half of the problems, and the board lists those last.
+    by_lead = board.sort_values("delta", ascending=False, kind="stable")
+    return [name for name in by_lead.index if name in known][:count]
 
 
 if __name__ == "__main__":

@@ -15,13 +15,28 @@ FILE = ROOT / "plugins/language_model.py"
 MODEL = runpy.run_path(str(FILE))
 
 
-def test_it_learns_what_can_be_learnt_and_never_sees_ahead(tmp_path):
+def test_it_learns_what_can_be_learnt(tmp_path):
     """Each of four letters comes twice in a row, and half of the bytes are thus known."""
     letters = np.random.default_rng(0).choice(list(b"acgt"), 20_000).astype(np.uint8)
     (tmp_path / "text").write_bytes(np.column_stack([letters, letters - 32]).tobytes())
     options = {"text": str(tmp_path / "text"), "width": 32, "depth": 1, "steps": 60, "rate": 0.02}
     board = mw.score("gelu", setting="language_model", plugins=FILE, options=options, problems=2)
     assert board.loc["gelu", "loss"] == pytest.approx(math.log(4) / 2, abs=0.02)
+
+
+def test_no_prediction_rests_on_a_later_byte():
+    model, logits = MODEL["GPT"](BUNDLED["gelu"], 32, 2), []
+    for parameter in model.parameters():  # at the start each block is the identity
+        torch.nn.init.normal_(parameter, std=0.3)
+    model.head.register_forward_hook(lambda _, __, output: logits.append(output))
+    rows = torch.randint(255, (2, 33))
+    later = rows + (torch.arange(33) >= 20)
+    loss = model(rows)
+    model(later)
+    is_changed = (logits[0] != logits[1]).any(-1).any(0)
+    assert is_changed.tolist() == [False] * 20 + [True] * 12
+    surprise = -logits[0].log_softmax(-1).gather(-1, rows[:, 1:, None])
+    assert loss.item() == pytest.approx(surprise.mean().item())
 
 
 def test_no_held_out_byte_is_trained_on(tmp_path):

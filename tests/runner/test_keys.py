@@ -1,7 +1,6 @@
 """What redoes a row, and what does not."""
 
 import importlib
-import json
 import sys
 
 import pandas as pd
@@ -108,32 +107,24 @@ def train(activation, seed):
         ("calls = []", "# A remark.\n\ncalls = []", False),
     ],
 )
-def test_an_edit_redoes_a_run_if_the_run_rests_on_it(
+def test_an_edit_counts_as_one_if_the_run_rests_on_it(
     write, tmp_path, monkeypatch, old, new, is_redone
 ):
     monkeypatch.chdir(tmp_path)
     write("data.txt", "1")
     for text in (MODEL, MODEL.replace(old, new)):
         write("model.py", text)
-        mw.score("gelu", setting="model.py:train", problems=2, out="runs")
+        mw.score("gelu", setting="model.py:train", problems=2, out="runs", repeats=False)
     assert len((tmp_path / "log.txt").read_text().split()) == (4 if is_redone else 2)
 
 
-def test_a_log_in_memory_redoes_nothing_and_a_data_file_does(write, tmp_path, monkeypatch):
+def test_a_log_in_memory_is_no_edit(write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("data.txt", "1")
     exec(MODEL, model := {"__name__": "notebook"})
-
-    def scored(name):
-        return mw.score(name, setting=model["train"], problems=2, out="runs")["loss"]["gelu"]
-
-    first = scored("relu")
-    assert scored("relu") == first and len(model["calls"]) == 4
-    assert list(json.loads(mw.load_results("runs")["files_read"][0])) == ["data.txt"]
-    write("data.txt", "1001")
-    assert scored("gelu") == pytest.approx(first + 1000)
-    with pytest.raises(mw.InputError, match=r"different versions of data\.txt"):
-        mw.scoreboard(mw.load_results("runs"))
+    for _ in range(2):
+        mw.score("relu", setting=model["train"], problems=2, out="runs", repeats=False)
+    assert len(model["calls"]) == 4
 
 
 def test_a_library_counts_by_its_release_and_is_not_entered(write, tmp_path, monkeypatch):

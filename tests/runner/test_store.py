@@ -1,5 +1,7 @@
+import errno
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,6 +111,33 @@ def test_a_damaged_table_is_set_aside_and_made_again(tmp_path):
         run(tmp_path)
     assert len(pd.read_parquet(tmp_path / "results.parquet")) == 2
     assert [path.read_bytes() for path in tmp_path.glob("*damaged*")] == [b"PAR1"]
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ESTALE, "Stale file handle"), MemoryError()])
+@pytest.mark.parametrize("suffix", [".parquet", ".json"])
+def test_a_passing_read_error_costs_no_file(folder, monkeypatch, error, suffix):
+    def failing(path, read=Path.read_bytes):
+        if path.suffix == suffix:
+            raise error
+        return read(path)
+
+    before, store = mw.load_results(folder), Store(folder)
+    store.open()
+    store.add(json.loads(case_text()))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", failing)
+        with pytest.warns(mw.MinwidthWarning, match="cannot read"):
+            store.consolidate()
+        with pytest.raises(mw.InputError, match="cannot read"):
+            run(folder)
+    pd.testing.assert_frame_equal(pd.read_parquet(folder / "results.parquet"), before)
+    assert not list(folder.glob("*damaged*")) and len(mw.load_results(folder)) == 3
+
+
+def test_a_failed_case_replaces_no_finished_one(tmp_path):
+    first = run(tmp_path, mw.Activation("mine", lambda z: z.relu()))
+    assert run(tmp_path, mw.Activation("mine", lambda z: z.rleu()))["status"].item() == "failed"
+    pd.testing.assert_frame_equal(mw.load_results(tmp_path), first)
 
 
 def test_a_newer_table_is_named_and_never_replaced(folder):

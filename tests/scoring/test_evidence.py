@@ -11,6 +11,7 @@ from torch.nn.functional import gelu
 
 import minwidth as mw
 from minwidth.activation.definition.checks import deterministic
+from minwidth.report.page.opening import lead_of
 from minwidth.report.tables.scores import measured, tally
 from support import plugin_text
 
@@ -84,8 +85,10 @@ def test_the_prose_says_who_met_fewer_problems(rows):
         assert "1 of the activations met only 4 of the problems" in text and "Each met" not in text
     assert "Each met the same 12 " in mw.methods_paragraph(even) and "only" not in measured(even)
     rows.loc[rows["activation"] == "silu", ["digits", "error"]] = 6.0, 1e-6
-    lead = 6 - rows.pivot_table("digits", "target", "activation").dropna()["gelu"].mean()
-    assert tally(mw.scoreboard(rows)).endswith(f"silu, at {lead:+.2f}.")
+    board = mw.scoreboard(rows)
+    assert tally(board).endswith("that met every problem is gelu, at +0.00.")
+    assert board.loc["silu", ["digits", "smooth"]].isna().all() and not board["leading"].any()
+    assert "but is behind silu" in lead_of(board)[1]
 
 
 @pytest.mark.parametrize("column", ["method", "method_digest", "dtype", "options"])

@@ -85,10 +85,10 @@ def test_signals_have_an_interval_over_their_recordings(scored):
 
 def test_the_verdict_in_signals_follows_the_interval_over_recordings():
     rows = mw.load_results(ROOT / "results/leaderboard/signals")
-    board = mw.scoreboard(rows.query("activation in ['gelu', 'tanh', 'sin']")).drop("gelu")
+    board = mw.scoreboard(rows.query("activation in ['gelu', 'hardtanh', 'sin']")).drop("gelu")
     assert (board["delta_low"] > 0).all()
-    assert board["verdict"].to_dict() == {"sin": "better", "tanh": "undecided"}
-    assert board["origins_low"].gt(0).to_dict() == {"sin": True, "tanh": False}
+    assert board["verdict"].to_dict() == {"sin": "better", "hardtanh": "undecided"}
+    assert board["origins_low"].gt(0).to_dict() == {"sin": True, "hardtanh": False}
 
 
 def test_the_photograph_is_pinned_by_its_pixels():

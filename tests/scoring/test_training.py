@@ -39,9 +39,11 @@ def test_a_lead_is_students_paired_one_in_the_settings_own_unit(tmp_path):
     rows = mw.load_results(tmp_path)
     losses = rows.pivot(index="seed", columns="activation", values="loss")
     assert list(losses.index) == list(range(8)) and losses["gelu"].std() > 5
-    ends = stats.ttest_rel(losses["gelu"], losses["sigmoid"]).confidence_interval(1 - 0.05 / 2)
+    ends = stats.ttest_rel(
+        losses["gelu"], losses["sigmoid"]
+    ).confidence_interval()  # both are clear
     lead = board.loc["sigmoid"]
-    assert [lead["delta_low"], lead["delta_high"]] == pytest.approx(ends)
+    assert [lead["delta_low"], lead["delta_high"]] == pytest.approx(list(ends))
     assert lead["delta"] == pytest.approx(10 * (stats.norm.cdf(1) - 1 / (1 + math.e**-1)), abs=0.15)
     assert lead["loss"] == pytest.approx(losses["sigmoid"].mean()) and lead["loss"] > 900
     assert board["verdict"].fillna("").to_dict() == {
@@ -126,7 +128,7 @@ def test_a_setting_with_a_worst_gives_it_to_a_run_that_diverges(tmp_path):
 
 def test_runs_that_ignore_their_seed_are_no_evidence():
     board = mw.score("sigmoid", setting=lambda activation, seed: value_at_one(activation))
-    assert board.loc["sigmoid", "verdict"] == "none" and "one loss" in board["reason"]["sigmoid"]
+    assert board.loc["sigmoid", "verdict"] == "none" and "no scatter" in board["reason"]["sigmoid"]
 
 
 @pytest.mark.parametrize(

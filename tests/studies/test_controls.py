@@ -49,6 +49,15 @@ def test_a_lead_that_a_rescaled_baseline_matches_is_not_better(candidate, copy):
     assert "the winner is not shown to beat a rescaled gelu." in mw.render(table)
 
 
+def test_the_best_rescaling_is_the_one_that_confirms():
+    """The candidate is no copy of GELU. It beats GELU and every copy but the steepest."""
+    candidate = mw.Activation("bent", lambda z: gelu(4 * z) + 0.9 * z.sin() * (z < 0) - 0.4)
+    row = studied(candidate, settings=matching(lambda z: gelu(4 * z))).iloc[0]
+    assert row["delta_low"] > 0 and row["rescaled_high"] < 0 and row["verdict"] == "undecided"
+    assert row["rescaled"] == "gelu(4·z)"
+
+
+@pytest.mark.filterwarnings("ignore:.*failed when it was repeated")
 @pytest.mark.parametrize("only_in_confirming", [False, True])
 def test_a_control_that_fails_lets_no_lead_through(only_in_confirming):
     seen = []
@@ -87,6 +96,24 @@ def test_a_study_too_short_to_rule_out_rare_failures_is_capped(cap, is_capped):
     setting = mw.Setting("own", matching(torch.sin), precision=0.2, worst=2.5)
     row = studied("sin", settings=setting, max_problems=cap).iloc[0]
     assert (row["verdict"], row["capped"]) == ("better", is_capped)
+    assert pd.notna(row["may_fail"]) == is_capped
+
+
+def test_a_verdict_names_the_failures_that_its_runs_cannot_rule_out(tmp_path):
+    table = studied("sin", settings=matching(torch.sin), out=tmp_path)
+    assert (1 - table["may_fail"].item()) ** 8 == pytest.approx(np.exp(-3.3))
+    words = "8 problems cannot rule out that up to 34% of runs fail"
+    texts = [(tmp_path / name).read_text() for name in ("table.md", "methods.txt")]
+    assert all(words in text for text in [*study_sentences(table), *texts])
+
+
+def test_only_a_bundled_setting_goes_past_its_cap_to_rule_out_failures(monkeypatch):
+    setting = mw.Setting("own", matching(torch.sin), precision=0.2, worst=2.5, problems=2)
+    assert studied("sin", settings=setting)["problems"].item() == 12
+    monkeypatch.setattr("minwidth.plugins.catalogue.Shelf.bundled", lambda _: [setting])
+    row = studied("sin", settings=setting).iloc[0]
+    assert 25 < row["problems"] < 40 and not row["capped"] and pd.isna(row["may_fail"])
+    assert studied("sin", settings=setting, max_problems=5)["problems"].item() == 5
 
 
 def test_both_sides_get_the_same_grid_on_seeds_that_do_not_confirm(tmp_path):

@@ -55,6 +55,14 @@ def test_with_no_scatter_the_rule_of_three_sets_the_problems_and_the_interval():
     assert capped["verdict"] == "better"
 
 
+def test_a_study_does_not_stop_while_its_scatter_is_low_by_chance():
+    """scripts/simulation.py has the rates from many more studies."""
+    sizes = Sizes(Scale("loss", worst=None, precision=0.05, rounding=0), pilot=8, cap=48)
+    steady = studies(1, [0.0], SCRIPT["plain_world"](0.001, has_worst=False), sizes)
+    found = studies(1500, [0.0], SCRIPT["plain_world"](0.09, has_worst=False), sizes)
+    assert steady["problems"].item() == 11 and found["covers"].mean() >= 0.935
+
+
 def test_two_strata_give_welchs_interval():
     rng = np.random.default_rng(0)
     one, other = rng.normal(5, 1, 4), rng.normal(0, 3, 4)

@@ -72,6 +72,11 @@ def folders(parser: ArgumentParser) -> None:
     parser.add_argument("folders", nargs="*", default=[DEFAULT_FOLDER], metavar="DIR", help=help)
 
 
+def repeats(parser: ArgumentParser) -> None:
+    help = "repeat no run of a training function: reuse its rows unchecked, or redo them if edited"
+    parser.add_argument("--no-repeats", dest="repeats", action="store_false", help=help)
+
+
 def execution(parser: ArgumentParser, folder: str = DEFAULT_FOLDER) -> None:
     add = parser.add_argument
     add("-o", "--out", default=folder, metavar="DIR", help="default: %(default)s")

@@ -86,6 +86,7 @@ def _score(parser: ArgumentParser) -> None:
     flags.table_format(parser)
     flags.plugins(parser)
     flags.execution(parser)
+    flags.repeats(parser)
 
 
 def _study(parser: ArgumentParser) -> None:
@@ -97,11 +98,12 @@ def _study(parser: ArgumentParser) -> None:
     add("--margin", type=float, help="leads within it are equivalent (default: each setting's own)")
     flags.counts(
         parser,
-        max_problems="the cap in each setting (default: six times the setting's own number)",
+        max_problems="the cap in each setting (default: six times the setting's own, or more)",
         seed="draws other problems (default: 0)",
     )
     flags.plugins(parser)
     flags.execution(parser, "study")
+    flags.repeats(parser)
 
 
 def _cost(parser: ArgumentParser) -> None:

@@ -102,9 +102,9 @@ def shift_caveat(activation: Activation) -> str:
     return f"{activation.name!r} {cause}, so a shifted copy of it may score differently"
 
 
-def standardised(activation: Activation) -> Activation:
+def standardised(activation: Activation, dtype: torch.dtype = torch.float64) -> Activation:
     """The working form as an activation, for a method that knows nothing of forms."""
-    sigma = activation.module(torch.float64)
+    sigma = activation.module(dtype)
     for parameter in learnt_parameters(activation, sigma).values():
         parameter.requires_grad = True
     module = InForm(sigma, working_form(activation))

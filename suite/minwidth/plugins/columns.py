@@ -40,8 +40,8 @@ RECORD: Mapping[str, type] = {
     **dict.fromkeys(["minwidth_version", "torch_version", "commit", "cpu", "device"], str),
     **dict.fromkeys(["threads", "workers"], int),
     **dict.fromkeys(["time", "case_id", "key", "activation_digest", "target_digest"], str),
-    **dict.fromkeys(["method_digest", "activation_curve", "files_read"], str),
-    "format_version": int,
+    **dict.fromkeys(["method_digest", "activation_curve", "files_read", "repeat"], str),
+    **dict.fromkeys(["torch_seed", "format_version"], int),
 }
 #: The names that a plugin's method may not use for its own columns.
 CORE_COLUMNS = {*CASE, *MEASURED, *RECORD}

@@ -63,6 +63,7 @@ class Building:
     cases: tuple[Case, ...]
     scoring: Scoring | None = None
     time_limit = 3600.0
+    needs_own_process = False
 
     @property
     def code(self) -> Sequence[Any]:

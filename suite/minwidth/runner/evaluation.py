@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -17,16 +18,18 @@ import torch
 from minwidth.errors import Unsupported, describe
 from minwidth.network.threads import one_thread
 from minwidth.plugins.columns import Row
-from minwidth.runner.files_read import are_unchanged
 from minwidth.runner.job import Job
 from minwidth.runner.keys import stamps
 from minwidth.runner.schema import FORMAT_VERSION
+
+#: torch's generators and its number of threads belong to the process, so its jobs take turns.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def evaluate(job: Job) -> list[Row]:
     """The job's rows that are not stored under their present key, or with `job.force` all."""
     ask_for_cpu()
-    with torch.inference_mode(False):
+    with _ONE_AT_A_TIME, torch.inference_mode(False):
         try:
             with one_thread():
                 stamped = stamps(job)
@@ -50,11 +53,7 @@ def lost_rows(job: Job, places: Sequence[int], outcome: Row) -> list[Row]:
 
 
 def _changed(job: Job, stamped: dict[int, Row]) -> list[int]:
-    def is_current(place: int) -> bool:
-        stored = job.stored.get(place, {})
-        return stored.get("key") == stamped[place]["key"] and are_unchanged(stored["files_read"])
-
-    return [place for place in job.places if not is_current(place)]
+    return [place for place in job.places if job.stored.get(place) != stamped[place]["key"]]
 
 
 def _outcomes(job: Job, places: list[int]) -> list[Row]:

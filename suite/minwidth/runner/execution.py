@@ -1,8 +1,8 @@
 """Carrying out jobs: do the rows that are missing, and store each at once."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,8 +21,8 @@ from minwidth.problem.fingerprint import digest
 from minwidth.runner.evaluation import evaluate
 from minwidth.runner.job import Job
 from minwidth.runner.keys import Fingerprints
-from minwidth.runner.schema import NO_EVIDENCE, UNFINISHED, as_table, joined
-from minwidth.runner.sending import Dispatch, Outcomes, on_dask, on_executor
+from minwidth.runner.schema import NO_EVIDENCE, UNFINISHED, as_rows, as_table, joined
+from minwidth.runner.sending import Dispatch, Outcomes, dask_client, on_dask, on_executor
 from minwidth.runner.store import Store
 from minwidth.runner.workers import Workers
 
@@ -36,9 +36,11 @@ class Running(TypedDict, total=False):
     Args:
         out: A folder that stores each row as it ends. Stored rows are kept unless they changed.
         force: Redo the stored rows too.
+        repeats: Repeat a few runs of a training function, to check its stored rows and to measure
+            its noise. It is on by default.
         workers: The number of processes. By default, the work is done in this one.
         timeout: The seconds that a worker gets for one run, or for one batch of cases.
-        executor: A `concurrent.futures` executor to run on.
+        executor: A `concurrent.futures` executor to run on, of processes and not of threads.
         scheduler: The address of a Dask scheduler to run on.
         device: Where to fit and train. Several devices get a worker each, or share `workers`.
         progress: Show a progress bar.
@@ -46,6 +48,7 @@ class Running(TypedDict, total=False):
 
     out: str | Path | None
     force: bool
+    repeats: bool
     workers: int | None
     timeout: float | None
     executor: Executor | None
@@ -57,6 +60,7 @@ class Running(TypedDict, total=False):
 class _Checked(Keys):
     out: Any = None
     force: Any = False
+    repeats: bool = True
     workers: Count | None = None
     timeout: Positive | None = None
     executor: Any = None
@@ -73,6 +77,12 @@ class Runner:
 
     def __init__(self, running: Running) -> None:
         self.given = given = checked(_Checked, running)
+        if not isinstance(given.executor, Executor | None):
+            raise InputError(
+                "executor must be one of concurrent.futures, and the "
+                f"{type(given.executor).__name__} is not. For Slurm, start a cluster with "
+                "dask-jobqueue, and give its address as `scheduler`"
+            )
         self.is_local = not (given.executor or given.scheduler)
         self.device = given.device[0]
         if given.timeout and not self.is_local:
@@ -105,20 +115,44 @@ class Runner:
     def execute(self, jobs: Sequence[Job], title: str = "") -> pd.DataFrame:
         """The jobs' rows in their order, stored or new. `title` names the bar of progress."""
         ids = list(dict.fromkeys(row["case_id"] for job in jobs for row in job.rows))
-        dispatch, stored = self._dispatch, self._stored  # a cluster must answer before we write
         missing = sum(case_id not in self._done for case_id in ids)
-        with self._bar(title, missing) as bar:
-            ready = list(self._ready(jobs))  # all fingerprints come before any work
-            with closing(dispatch(ready)) as outcomes:
-                for job, rows in outcomes:
-                    self._keep(job, rows)
-                    bar.update(len(job.places))
+        ready = [self._ready(job, self._lacking(job), self.given.force) for job in jobs]
+        with closing(self._outcomes(ready)) as outcomes, self._bar(title, missing) as bar:
+            for job, rows in outcomes:
+                self.keep(job, rows)
+                bar.update(len(job.places))
         fresh = [row for case_id in ids if (row := self._done[case_id])]
-        kept = stored.loc[[case_id for case_id in ids if not self._done[case_id]]]
+        kept = self._finished.loc[[case_id for case_id in ids if not self._done[case_id]]]
         table = joined([kept, as_table(fresh)]).set_index("case_id", drop=False)
         return table.loc[ids].reset_index(drop=True)
 
-    def _keep(self, job: Job, rows: list[Row]) -> None:
+    @property
+    def stored(self) -> pd.DataFrame:
+        """The folder's finished rows, under their `case_id`, less those that were redone since."""
+        redone = [case_id for case_id, row in self._done.items() if row]
+        return self._finished[~self._finished.index.isin(redone)]
+
+    def tried(self, jobs: Sequence[Job], even_if_stored: bool = False) -> Outcomes:
+        """Each job with its new rows, none of which is kept. A stored row that holds has none."""
+        ready = [self._ready(job, range(len(job.rows)), force=False) for job in jobs]
+        return self._outcomes(
+            [replace(job, stored={}) for job in ready] if even_if_stored else ready
+        )
+
+    def amend(self, case_ids: Sequence[str], columns: Row) -> None:
+        """Change these columns of finished rows, here and in the folder."""
+        fresh = [row for case_id in case_ids if (row := self._done.get(case_id))]
+        for row in fresh:
+            row.update(columns)
+        stored = [case_id for case_id in case_ids if not self._done.get(case_id)]
+        for name, value in columns.items():
+            self._finished.loc[stored, name] = value
+        if self._store:
+            for row in [*fresh, *as_rows(self._finished.loc[stored])]:
+                self._store.add([row])
+
+    def keep(self, job: Job, rows: list[Row]) -> None:
+        """Store the rows of a job, and count it as done."""
         workers = self._workers if self.is_local else None
         rows = [{**row, "workers": workers} for row in rows]
         if self._store:
@@ -131,40 +165,60 @@ class Runner:
                 f"nothing can be compared with it: {lost[0]['reason']}"
             )
 
-    def _ready(self, jobs: Iterable[Job]) -> Iterator[Job]:
-        """The jobs that lack some row, with what the worker needs to make their keys."""
-        taken = self._fingerprints.of
-        for job in jobs:
-            ids = {k: row["case_id"] for k, row in enumerate(job.rows)}
-            if places := tuple(k for k, case_id in ids.items() if case_id not in self._done):
-                own, targets = taken(job.activation), job.work.targets
-                code = digest(*map(taken, job.work.code))
-                yield replace(
-                    job,
-                    rows=tuple({**row, "method_digest": code} for row in job.rows),
-                    places=places,
-                    prints={k: (own, taken(targets[k]) if targets else "") for k in places},
-                    stored={k: self._finished[ids[k]] for k in places if ids[k] in self._finished},
-                    force=bool(self.given.force),
-                )
+    def _lacking(self, job: Job) -> list[int]:
+        return [k for k, row in enumerate(job.rows) if row["case_id"] not in self._done]
+
+    def _ready(self, job: Job, places: Sequence[int], force: bool) -> Job:
+        """The job with what a worker needs to make the keys of the rows at these places."""
+        if not places:
+            return job
+        taken, targets, keys = self._fingerprints.of, job.work.targets, self._finished["key"]
+        own, code = taken(job.activation), digest(*map(taken, job.work.code))
+        ids = {k: job.rows[k]["case_id"] for k in places}
+        return replace(
+            job,
+            rows=tuple({**row, "method_digest": code} for row in job.rows),
+            places=tuple(places),
+            prints={k: (own, taken(targets[k]) if targets else "") for k in places},
+            stored={k: keys[case_id] for k, case_id in ids.items() if case_id in keys.index},
+            force=bool(force),
+        )
+
+    def _outcomes(self, ready: Sequence[Job]) -> Outcomes:
+        due = [job for job in ready if job.places]
+        if any(job.work.needs_own_process for job in due):
+            self._refuse_threads()
+        return self._dispatch(due)
+
+    def _refuse_threads(self) -> None:
+        cause = "whose runs would draw from one generator and lose their seeds"
+        executor = self.given.executor
+        if isinstance(executor, ThreadPoolExecutor) and executor._max_workers > 1:
+            raise InputError(f"the executor has several threads, {cause}; use `workers`")
+        if self.given.scheduler and max(self._client.nthreads().values(), default=1) > 1:
+            raise InputError(
+                f"a Dask worker has several threads, {cause}; start each with --nthreads 1"
+            )
 
     @cached_property
-    def _stored(self) -> pd.DataFrame:
+    def _finished(self) -> pd.DataFrame:
+        """The finished rows that the folder held at the start, under their `case_id`."""
+        _ = self._dispatch  # a cluster must answer before we write
         table = self._store.open() if self._store else as_table([])
         if self._store:
             self._stack.callback(self._store.consolidate)
-        return table[table["case_id"].notna()].set_index("case_id", drop=False)
+        usable = table["case_id"].notna() & table["key"].notna() & ~table["status"].isin(UNFINISHED)
+        return table[usable].set_index("case_id", drop=False).rename_axis(index=None)
 
     @cached_property
-    def _finished(self) -> dict[Any, Any]:
-        rows = self._stored[~self._stored["status"].isin(UNFINISHED) & self._stored["key"].notna()]
-        return rows[["key", "files_read"]].fillna("").to_dict("index")
+    def _client(self) -> Any:
+        return self._stack.enter_context(dask_client(self.given.scheduler or ""))
 
     @cached_property
     def _dispatch(self) -> Dispatch:
         given = self.given
         if given.scheduler:
-            return self._stack.enter_context(on_dask(given.scheduler))
+            return on_dask(self._client)
         if given.executor:
             return partial(on_executor, given.executor)
         if self._has_workers:

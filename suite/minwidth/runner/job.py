@@ -8,6 +8,7 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import BOARD_COLUMNS, Row
 from minwidth.problem.target import Target
+from minwidth.runner.returned import storable
 from minwidth.runner.schema import COLUMNS
 
 
@@ -29,6 +30,10 @@ class Work(Protocol):
     def time_limit(self) -> float | None:
         """The seconds that a worker gets for it, unless told."""
 
+    @property
+    def needs_own_process(self) -> bool:
+        """Whether it draws from the generators that all threads of a process share."""
+
     def __call__(self, activation: Activation, places: list[int], device: str) -> list[Row]:
         """The status and the other columns of the rows at these places in the job."""
 
@@ -39,7 +44,7 @@ class Job:
 
     If a row of an `essential` job has no result, no later job is of use. The runner fills in the
     rest: the `places` of the rows that it needs, the fingerprints of the code behind each row in
-    `prints`, and under each row's place what is `stored` of it.
+    `prints`, and under each row's place the key with which it is `stored`.
     """
 
     activation: Activation
@@ -49,7 +54,7 @@ class Job:
     essential: bool = False
     places: tuple[int, ...] = ()
     prints: Mapping[int, tuple[str, str]] = field(default_factory=dict)
-    stored: Mapping[int, Row] = field(default_factory=dict)
+    stored: Mapping[int, str] = field(default_factory=dict)
     force: bool = False
 
 
@@ -60,7 +65,7 @@ def activation_columns(activation: Activation, catalogue: Catalogue) -> Row:
     return {
         "activation": activation.name,
         "family": activation.family,
-        **{f"param_{k}" if k in taken else k: value for k, value in activation.params.items()},
+        **{f"param_{k}" if k in taken else k: storable(v) for k, v in activation.params.items()},
         "plugin": source.name if source else None,
         "plugin_version": source.version if source else None,
     }

@@ -1,4 +1,4 @@
-"""A row's key. A rerun redoes a row if its key has changed, or a file that its run read.
+"""A row's key. A rerun redoes a row if its key has changed.
 
 A key has two halves. The calling process takes the fingerprints of the code. The worker adds the
 values of the activation and the target on fixed points, since calling a plugin may hang or crash.

@@ -50,6 +50,15 @@ def as_table(rows: Iterable[Row]) -> pd.DataFrame:
     return conformed(pd.DataFrame(list(rows), dtype=object))
 
 
+def as_rows(table: pd.DataFrame) -> list[Row]:
+    """The inverse of `as_table`, with values that JSON can hold."""
+    times: Any = [
+        None if pd.isna(t) else t.isoformat(timespec="microseconds") for t in table["time"]
+    ]
+    records = table.assign(time=times).dropna(axis=1, how="all").to_dict("records")
+    return [{str(k): value for k, value in row.items() if pd.notna(value)} for row in records]
+
+
 def conformed(table: pd.DataFrame) -> pd.DataFrame:
     """The table with every known column, typed, and then those that it has besides."""
     table = migrated(table)
@@ -82,24 +91,19 @@ def joined(tables: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
 
 
 def distinct(table: pd.DataFrame) -> pd.DataFrame:
-    """Each case once for each key under which it was run: the last such row."""
-    names = ["case_id", "activation", "target", "method", "tolerance", "p", "dtype", "seed"]
+    """Each case once for each key under which it was run, and for each loss that it gave."""
+    names = ["case_id", "activation", "target", "method", "tolerance", "p", "dtype", "seed", "loss"]
     table = without_lost(table)
     marks = table[names].assign(key=table["key"].fillna(table["time"].astype("string")))
-    repeated = marks.duplicated(keep="last") & table["case_id"].notna()
-    return table[~repeated].reset_index(drop=True)
+    oldest_first = table["time"].reset_index(drop=True).sort_values(kind="stable").index
+    repeated = marks.reset_index(drop=True).loc[oldest_first].duplicated(keep="last").sort_index()
+    return table[~(repeated.to_numpy() & table["case_id"].notna())].reset_index(drop=True)
 
 
 def without_lost(table: pd.DataFrame) -> pd.DataFrame:
-    """Drop each failed or timed-out row whose case also has a finished row.
-
-    One whose key differs from the finished row's stays, as it comes from other code.
-    """
+    """Drop each failed or timed-out row whose case also has a finished row."""
     unfinished, cases = table["status"].isin(UNFINISHED), table["case_id"]
-    marks = cases + table["key"]
-    same = marks.isin(marks[~unfinished].dropna())
-    keyless = table["key"].isna() & cases.isin(cases[~unfinished].dropna())
-    return table[~(unfinished & (same | keyless))]
+    return table[~(unfinished & cases.isin(cases[~unfinished].dropna()))]
 
 
 def require_plausible(table: pd.DataFrame) -> None:

@@ -60,6 +60,8 @@ def from_parquet(content: bytes) -> pd.DataFrame:
         _require_intact(content, seal[0], _TABLE_BLANK, _start(content))
     try:
         return pd.read_parquet(io.BytesIO(content), page_checksum_verification=True)
+    except MemoryError:  # Arrow's own is an ArrowException too, and is no sign of damage
+        raise
     except pa.ArrowException as error:
         raise ValueError(str(error)) from error
 

@@ -94,8 +94,8 @@ def _as_completed(
 
 
 @contextmanager
-def on_dask(address: str) -> Iterator[Dispatch]:
-    """Jobs on a running Dask scheduler, which hands a lost worker's jobs to another."""
+def dask_client(address: str) -> Iterator[Any]:
+    """A client of a running Dask scheduler."""
     try:
         from distributed import Client
         from distributed.comm.addressing import resolve_address
@@ -108,7 +108,12 @@ def on_dask(address: str) -> Iterator[Dispatch]:
             f"cannot reach the Dask scheduler at {address}: {describe(error)}"
         ) from None
     with client:
-        yield partial(on_executor, client.get_executor(pure=False), check=watchdog(client))
+        yield client
+
+
+def on_dask(client: Any) -> Dispatch:
+    """Jobs on Dask, which hands a lost worker's jobs to another."""
+    return partial(on_executor, client.get_executor(pure=False), check=watchdog(client))
 
 
 def watchdog(client: Any) -> Callable[[], None]:

@@ -40,6 +40,10 @@ class _NotOurs(InputError):
     """A file of a later release or another program. Nothing may replace it."""
 
 
+class _Unreadable(InputError):
+    """The system could not read a file just now, which says nothing about its content."""
+
+
 class Store:
     """One folder. Several runs may write to it at once."""
 
@@ -53,7 +57,7 @@ class Store:
         probe = self.folder / CASES / f".{uuid.uuid4().hex}"
         write_atomically(probe, b"")
         probe.unlink()
-        return self._with_cases(self._table_to_replace())
+        return self._with_cases(self._table_to_replace(), to_replace=True)
 
     def add(self, rows: list[Row]) -> None:
         """Unfinished rows get a file of their own, so that they overwrite no finished one."""
@@ -70,29 +74,37 @@ class Store:
         return self._with_cases(_attempt(_read_table, self.folder / TABLE))
 
     def consolidate(self) -> None:
-        """Bring the table up to date. One that cannot be read is set aside, not overwritten."""
+        """Bring the table up to date. A damaged one is set aside, and not overwritten."""
+        try:
+            for _ in range(0 if self._table_is_whole else _MOST_PASSES):
+                before = self._case_files()
+                self._write_table()
+                if self._case_files() == before:
+                    return
+        except _Unreadable as error:
+            message = f"{error}. The new rows are in {CASES}, and the next run adds them to {TABLE}"
+            warnings.warn(message, MinwidthWarning, stacklevel=2)
+
+    def _write_table(self) -> None:
         path = self.folder / TABLE
-        for _ in range(0 if self._table_is_whole else _MOST_PASSES):
-            before = self._case_files()
-            # `open` has named the damaged files.
-            with warnings.catch_warnings(action="ignore", category=MinwidthWarning):
-                table = self._table_to_replace()
-                if table is None and path.exists():
-                    path.rename(path.with_name(f"{TABLE}.damaged-{uuid.uuid4().hex[:6]}"))
-                write_atomically(path, to_parquet(self._with_cases(table)))
-            if self._case_files() == before:
-                return
+        # `open` has named the damaged files.
+        with warnings.catch_warnings(action="ignore", category=MinwidthWarning):
+            table = self._table_to_replace()
+            content = to_parquet(self._with_cases(table, to_replace=True))
+        if table is None and path.exists():
+            path.rename(path.with_name(f"{TABLE}.damaged-{uuid.uuid4().hex[:6]}"))
+        write_atomically(path, content)
 
     def _case_files(self) -> list[Path]:
         return sorted((self.folder / CASES).glob("[!.]*.json"))
 
     def _table_to_replace(self) -> pd.DataFrame | None:
-        return _attempt(_read_table, self.folder / TABLE, to_replace=True)
+        return _attempt(_read_table, self.folder / TABLE, (_Unreadable, _NotOurs))
 
-    def _with_cases(self, table: pd.DataFrame | None) -> pd.DataFrame:
+    def _with_cases(self, table: pd.DataFrame | None, to_replace: bool = False) -> pd.DataFrame:
         """The table with the rows of the case files, which are never older than it."""
-        files = self._case_files()
-        cases = [(path, rows) for path in files if (rows := _attempt(_read_case, path))]
+        files, stopping = self._case_files(), (_Unreadable,) if to_replace else ()
+        cases = [(path, rows) for path in files if (rows := _attempt(_read_case, path, stopping))]
         if table is not None and _holds(table, cases):
             self._table_is_whole = True
             return _latest(table)
@@ -134,35 +146,46 @@ def load_results(folders: str | Path | Iterable[str | Path]) -> pd.DataFrame:
 
 
 def _latest(table: pd.DataFrame) -> pd.DataFrame:
-    """The last row of each case, where a timeout or a dead worker replaces no finished one."""
+    """The last row of each case, where one that failed or timed out replaces no finished one."""
     table = without_lost(table)
     replaced = table["case_id"].duplicated(keep="last") & table["case_id"].notna()
     return table[~replaced].reset_index(drop=True)
 
 
 def _holds(table: pd.DataFrame, cases: Cases) -> bool:
-    """Whether the table has the last row of each case file, which then need not be typed."""
-    written: dict[str, str] = {}
+    """Whether the table has the last row of each case file, which then need not be typed.
+
+    A row keeps its time when it gets a new key or its repeat, so those are compared too.
+    """
+    written: dict[str, tuple[str, ...]] = {}
     for _, rows in cases:
         for row in rows:
-            written[row["case_id"]] = max(row["time"], written.get(row["case_id"], ""))
+            mark = row["time"], str(row.get("key") or ""), str(row.get("repeat") or "")
+            written[row["case_id"]] = max(mark, written.get(row["case_id"], ()))
     # Rows have their time in UTC, as text of one length.
     times = np.datetime_as_string(table["time"].dt.tz_localize(None).to_numpy(), "us")
-    held = {(case, f"{time}+00:00") for case, time in zip(table["case_id"], times, strict=True)}
-    return written.items() <= held
+    keys, repeats = table["key"].fillna(""), table["repeat"].fillna("")
+    marks = zip((f"{time}+00:00" for time in times), keys, repeats, strict=True)
+    return written.items() <= set(zip(table["case_id"], marks, strict=True))
 
 
 def _attempt(
-    read: Callable[[Path], Content], path: Path, to_replace: bool = False
+    read: Callable[[Path], Content], path: Path, stopping: tuple[type[InputError], ...] = ()
 ) -> Content | None:
-    """What `read` gives; or None, with a warning unless there is no such file."""
+    """What `read` gives; or None, with a warning unless there is no such file.
+
+    A caller that might replace the file names the errors that must stop it.
+    """
     try:
-        return read(path)
+        try:
+            return read(path)
+        except MemoryError:
+            raise _Unreadable(f"cannot read {path}: out of memory") from None
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except _NotOurs as error:
-        if to_replace:
-            raise
+    except stopping:
+        raise
+    except (_NotOurs, _Unreadable) as error:
         message = f"{error}. It was left out"
     except Exception as error:  # json, Arrow and pandas each have errors of their own for bad input
         message = f"{path} is damaged and was left out ({describe(error)})"
@@ -186,9 +209,14 @@ def _typed(cases: Cases) -> pd.DataFrame:
 
 
 def _content(path: Path) -> bytes:
-    if path.exists() and not path.is_file():  # reading a pipe would never end
-        raise ValueError("it is not a file")
-    return path.read_bytes()
+    try:
+        if path.exists() and not path.is_file():  # reading a pipe would never end
+            raise ValueError("it is not a file")
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise
+    except OSError as error:
+        raise _Unreadable(f"cannot read {path}: {error.strerror}") from None
 
 
 def _read_case(path: Path) -> list[Row]:

@@ -1,9 +1,9 @@
-"""The work of a training function: one seeded run, and the columns of what it returned."""
+"""The work of a training function: one seeded run, under watch for what would make it worthless."""
 
 import gc
 import inspect
-import math
 import random
+import sys
 import sysconfig
 import time
 import traceback
@@ -12,21 +12,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError, describe
 from minwidth.methods.working_form import form_columns, standardised
 from minwidth.network.threads import one_thread
-from minwidth.plugins.columns import BOARD_COLUMNS, COLUMN_TYPES, CORE_COLUMNS, Row
-from minwidth.runner.files_read import files_read, watching_files
-from minwidth.runner.schema import COLUMNS
-
-#: The core's columns, less those on a network's size, which only a training function can know.
-FILLED_IN = CORE_COLUMNS - {"width", "depth", "parameters"}
+from minwidth.plugins.columns import Row
+from minwidth.plugins.swap import refusing_calls_left
+from minwidth.runner.loaders import allowing_children
+from minwidth.runner.returned import BadReturn, is_diverged, returned_columns
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Training:
     seed: int
     targets = ()
     time_limit = None
+    needs_own_process = True
 
     @property
     def code(self) -> list[Trainer]:
@@ -60,33 +61,30 @@ class Training:
         trainer, form = self.trainer, {}
         if trainer.standardise:
             with one_thread():
-                activation, form = standardised(activation), form_columns(activation)
+                form = form_columns(activation)
+                activation = standardised(activation, torch.get_default_dtype())
         options = {**trainer.options, **({"device": device} if trainer.takes_device else {})}
         watched, use = _watched(activation)
-        reader, start = f"{trainer.name} {trainer.options}", time.perf_counter()
-        with _collecting(), _seeded(self.seed), watching_files(reader):
+        _forget_compiled_code()
+        start = time.perf_counter()
+        with _collecting(), _seeded(self.seed), allowing_children(), refusing_calls_left():
             try:
-                returned = _returned_columns(trainer.train(watched, self.seed, **options))
+                with _scriptable(), register_optimizer_step_pre_hook(use.note_seed):
+                    returned = returned_columns(trainer.train(watched, self.seed, **options))
             except (Exception, SystemExit) as error:
                 raise InputError(f"{trainer.name} {_what_happened(error)}") from None
-        if not use.ran:
-            raise InputError(
-                f"{trainer.name} never ran {activation.name!r}, so its loss says nothing about it; "
-                "put activation.layer() into the model, or use mw.swap"
-            )
+            use.note_seed()  # for a function that has no optimiser
+            seconds = time.perf_counter() - start
+        use.require_training(trainer.name, activation.name)
         row = {"status": "ok", "reason": "", "threads": torch.get_num_threads(), **form, **returned}
-        if not math.isfinite(row["loss"]):
+        if is_diverged(row["loss"]):
             row |= {"status": "diverged", "reason": f"the loss was {row['loss']}"}
-        return [{**row, "build_s": time.perf_counter() - start, "files_read": files_read(reader)}]
-
-
-class _BadReturn(InputError):
-    """The function ran to its end, and what it returned cannot be stored."""
+        return [{**row, "build_s": seconds, "torch_seed": use.seed}]
 
 
 def _what_happened(error: BaseException) -> str:
     """A row has no room for a traceback, so it names the last line of the user's own code."""
-    if isinstance(error, _BadReturn):
+    if isinstance(error, BadReturn):
         return str(error)
     libraries = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
     frames = traceback.extract_tb(error.__traceback__)
@@ -95,49 +93,63 @@ def _what_happened(error: BaseException) -> str:
     return f"raised {describe(error)} (in {last.name}, line {last.lineno})"
 
 
-def _returned_columns(returned: Any) -> Row:
-    """Plain values, so that a row keeps no tensor, and no graph behind one, alive."""
-    columns = returned if isinstance(returned, Mapping) else {"loss": returned}
-    values = {str(name): _plain(value) for name, value in columns.items()}
-    loss = values.pop("loss", None)
-    if type(loss) not in (int, float):
-        found = f"the keys {', '.join(map(str, columns))}" if "loss" not in columns else repr(loss)
-        raise _BadReturn(
-            f"returned no loss, but {found[:80]}; return one number, or a dict with the key 'loss'"
-        )
-    for name, value in values.items():
-        if value is not None and type(value) not in COLUMN_TYPES:
-            values[name] = str(value)  # hours of training are not thrown away for a side column
-    return {"loss": float(loss), **own_columns(values)}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
-        return value.item() if math.prod(value.shape) == 1 else value.tolist()
-    return value
-
-
-def own_columns(values: Row) -> Row:
-    """A user's values as columns. One whose name the core has a use for gets the prefix `own_`."""
-
-    def is_free(name: str, value: Any) -> bool:
-        if name in BOARD_COLUMNS or name in FILLED_IN:
-            return False
-        return name not in COLUMNS or COLUMNS[name] == COLUMN_TYPES.get(type(value))
-
-    return {k if is_free(k, value) else f"own_{k}": value for k, value in values.items()}
-
-
 class _Use:
-    """A forward hook that notes a call. A copy of a model shares it, so that a copy counts too."""
+    """What a run does with its activation. It is the forward hook of each of its layers.
+
+    A copy of a model shares it, so that a copy counts too. Users' checkpoints name this class.
+    """
 
     ran = False
+    #: torch's seed at the first step of training, which is another if the function set its own.
+    seed: int | None = None
+    #: Under the id of each parameter of a layer: the parameter, and its values at its first
+    #: gradient. It is None once the run is over, and in a checkpoint.
+    starts: dict[int, tuple[Tensor, Tensor | None]] | None = None
 
-    def __call__(self, *_: object) -> None:
+    def __call__(self, layer: nn.Module | None = None, *_: object) -> None:
         self.ran = True
+        if layer is not None and not torch.compiler.is_compiling():
+            self.follow(layer)  # it may be a copy, or have made its lazy parameters just now
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Use":
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Use, ()
+
+    def note_seed(self, *_: object) -> None:
+        if self.seed is None:
+            self.seed = torch.initial_seed() % 2**63
+
+    def follow(self, layer: nn.Module) -> None:
+        if self.starts is None:
+            return
+        for each in layer.parameters():
+            learns = each.requires_grad and each.is_leaf and not nn.parameter.is_lazy(each)
+            if learns and id(each) not in self.starts:
+                self.starts[id(each)] = each, None
+                each.register_post_accumulate_grad_hook(self._note_gradient)
+
+    def _note_gradient(self, parameter: Tensor) -> None:
+        is_first = self.starts and self.starts[id(parameter)][1] is None
+        if self.starts and is_first and parameter.grad is not None and parameter.grad.any():
+            self.starts[id(parameter)] = parameter, parameter.detach().clone()
+
+    def require_training(self, function: str, activation: str) -> None:
+        """Refuse a run whose loss is not that of the activation as its author meant it."""
+        starts, self.starts = self.starts or {}, None
+        if not self.ran:
+            raise InputError(
+                f"{function} never ran {activation!r}, so its loss says nothing about it; "
+                "put activation.layer() into the model, or use mw.swap"
+            )
+        stayed = [now.equal(start.to(now)) for now, start in starts.values() if start is not None]
+        if stayed and all(stayed):
+            raise InputError(
+                f"the parameters of {activation!r} got gradients in {function} and never moved; "
+                "make the optimiser after the activation is in the model, or freeze them with "
+                "requires_grad_(False)"
+            )
 
 
 class _Watched(Activation):
@@ -159,14 +171,40 @@ class _Watched(Activation):
         if isinstance(module, torch.jit.ScriptModule):  # a script takes no hooks
             module = nn.Sequential(module)
         module.register_forward_hook(self.use)
+        self.use.follow(module)
         return module
+
+
+@contextmanager
+def _scriptable() -> Iterator[None]:
+    """Take the hook off a layer that `torch.jit.script` compiles, and count that as running it.
+
+    torch asks each module for this method. On the layer itself, it would end up in checkpoints.
+    """
+
+    def without_hook(layer: nn.Module) -> nn.Module:
+        for number, hook in list(layer._forward_hooks.items()):
+            if isinstance(hook, _Use):
+                hook(layer)
+                del layer._forward_hooks[number]
+        return layer
+
+    with patch.object(nn.Module, "__prepare_scriptable__", without_hook, create=True):
+        yield
 
 
 def _watched(activation: Activation) -> tuple[Activation, _Use]:
     """The class holds the hook, so that a gate that is made of the activation has it too."""
     use = _Use()
+    use.starts = {}
     kind = type("Activation", (_Watched,), {"use": use})
     return kind(**{f.name: getattr(activation, f.name) for f in fields(activation) if f.init}), use
+
+
+def _forget_compiled_code() -> None:
+    """torch compiles a model's code for eight activations, and runs any further one eagerly."""
+    if "torch._dynamo" in sys.modules:  # importing it takes seconds, and then nothing is compiled
+        torch.compiler.reset()
 
 
 @contextmanager

@@ -11,14 +11,16 @@ import pandas as pd
 from packaging.version import parse
 
 from minwidth.errors import InputError, unknown_name
-from minwidth.plugins.columns import BOARD_COLUMNS, Row
+from minwidth.plugins.columns import BOARD_COLUMNS
 from minwidth.plugins.setting import Scale, decimals_for
 from minwidth.problem.fingerprint import digest
+from minwidth.runner.returned import FILLED_IN
 from minwidth.runner.schema import COLUMNS
-from minwidth.runner.training import FILLED_IN
 from minwidth.scoring.elsewhere import rows_from_elsewhere
-from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, Lead, Runs
+from minwidth.scoring.evidence import objections
+from minwidth.scoring.leads import NO_VERDICT, Runs
 from minwidth.scoring.pools import latest_rows, runs_of, scale_of, score_rows
+from minwidth.scoring.verdicts import judged, leading
 
 BASELINE = "gelu"
 #: An activation with this among its `params` is a rescaled copy of the one that it names.
@@ -27,9 +29,6 @@ RESCALES = "rescales"
 _UNLESS_RECORDED = {**dict.fromkeys(["depth", "width", "budget"]), "standardise": True}
 #: The decimals of a loss whose setting names none, where no interval suggests any.
 _DECIMALS = 4
-
-#: How the reason starts for a lead that is not `better` because of a rescaled baseline.
-UNBEATEN = "it is not shown to beat"
 
 
 def scoreboard(
@@ -44,7 +43,8 @@ def scoreboard(
 
     Args:
         table: Rows as from `mw.load_results`, with one score for each setting among them. Or a
-            plain frame of `activation`, `seed` and `loss`, and perhaps a `setting`.
+            plain frame of `activation`, `seed` and `loss`, and perhaps a `setting` and the
+            `step` at which each run ended.
         baseline: Each activation is compared with this one, on the problems that they share.
         unit, better, margin: For a plain frame, what they are in `mw.Setting`.
 
@@ -104,61 +104,76 @@ def board_of(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
 
     Its columns hold all that its cells and verdicts need. `attrs` add facts for prose alone.
     """
-    scale, names = scale_of(rows), list(rows["activation"].unique())
+    scale, names = scale_of(rows), sorted(rows["activation"].unique())
     rows = latest_rows(rows, scale)
-    rows = rows[rows.index.isin(_problems_of(rows, baseline, scale))]
-    counts = _counts(rows, names)
-    runs = runs_of(rows, scale)
+    is_paired = rows.index.isin(_problems_of(rows, baseline, scale))
+    refused = objections(rows, baseline)
+    # A run that the baseline lacks adds to no mean. If it has no value, it still counts against.
+    has_no_value = rows["merit"].isna() | (np.isinf(rows["merit"]) & (scale.worst is None))
+    paired, rows = rows[is_paired], rows[is_paired | has_no_value]
+    counts = _counts(rows, paired, names)
     # One run that gave no result spoils them all, as it may have been the worst.
-    complete = counts.index[(counts["failed"] == counts["diverged"]) & (counts["problems"] > 0)]
+    complete = counts.index[(counts["failed"] == counts["diverged"]) & ~counts.index.isin(refused)]
+    runs = runs_of(rows, scale)
     runs = replace(runs, merits={name: runs.merits[name] for name in complete})
 
-    each, (beside, labels) = rows.groupby("activation"), _further_columns(rows, scale, baseline)
-    params = each[labels].first().dropna(axis=1, how="all").reindex(names)
+    beside, labels = _further_columns(paired, scale, baseline)
+    params = paired.groupby("activation")[labels].first().dropna(axis=1, how="all").reindex(names)
     rescaled = list(params.index[params[RESCALES].isin([baseline])]) if RESCALES in params else []
-    board = judged(runs, baseline, rescaled).reindex(names)
+    board, level = judged(runs, baseline, rescaled)
+    board = board.reindex(names)
     board["verdict"] = board["verdict"].fillna(NO_VERDICT).mask(board.index == baseline)
     board["wins"] = board["wins"].astype("Int64")
-    reasons = board.pop("reason").fillna("")
+    reasons = board.pop("reason").fillna(pd.Series(refused, dtype=str)).fillna("")
 
-    board = board.join(each[beside].mean().astype(float).reindex(complete))
-    families = rows.loc[~rows.index.duplicated(), "problem_family"]
-    counted = pd.DataFrame({name: scale.sign * runs.counted(name) for name in complete})
-    by_family = counted.groupby(families.to_numpy(), sort=False).mean().T
+    # A mean over some of the problems may be high because those are easy, so it is left out.
+    problems = paired.index.nunique()
+    whole = [name for name in complete if np.isfinite(runs.counted(name)).sum() == problems]
+    board.loc[~board.index.isin(whole), [scale.column, "low", "high"]] = math.nan
+    board = board.join(paired.groupby("activation")[beside].mean().astype(float).reindex(whole))
     # A family or a parameter may have the name of one of our columns, and then gets a suffix.
-    taken = [*board, *BOARD_COLUMNS]
-    board = board.join(by_family.rename(columns={name: f"{name}_problems" for name in taken}))
+    suffixed = {name: f"{name}_problems" for name in [*board, *BOARD_COLUMNS]}
+    board = board.join(_by_family(rows, runs, whole).rename(columns=suffixed))
     board = board.join(params.rename(columns={name: f"{name}_param" for name in board}))
     board = board.join(counts)
     board["reason"] = (reasons + "; " + counts["reason"]).str.strip("; ")
     margin = scale.margin or math.nan
     board = board.assign(unit=scale.unit, margin=margin, decimals=_decimals(board, scale))
 
-    board = board.loc[_best_first(board, scale)].rename_axis(index="activation", columns=None)
-    board.insert(list(board).index("wins"), "leading", leading(board, runs))
+    # With no worst, a lead leaves out a divergence on other seeds too, and may be flattered.
+    ranked = [name for name in whole if scale.worst is not None or not board["diverged"][name]]
+    board = board.loc[_best_first(board, ranked)].rename_axis(index="activation", columns=None)
+    board.insert(list(board).index("wins"), "leading", leading(board, runs, ranked))
     board.attrs = {
         "baseline": baseline,
         "scale": asdict(replace(scale, beside=beside)),
         "compared": max(len(complete) - 1, 1),
+        "level": level,
     }
-    board.attrs.update(_facts(rows))
+    board.attrs.update(_facts(paired))
     return board
 
 
-def _best_first(board: pd.DataFrame, scale: Scale) -> "pd.Index[str]":
-    """A mean that leaves out runs that diverged cannot lead, so it follows the whole ones."""
-    is_partial = (board["diverged"] > 0) & (scale.worst is None)
+def _by_family(rows: pd.DataFrame, runs: Runs, names: list[str]) -> pd.DataFrame:
+    families = rows.loc[~rows.index.duplicated(), "problem_family"]
+    counted = {name: runs.scale.sign * runs.counted(name) for name in names}
+    table = pd.DataFrame(counted, range(len(families)))
+    return table.groupby(families.to_numpy(), sort=False).mean().T
+
+
+def _best_first(board: pd.DataFrame, ranked: list[str]) -> "pd.Index[str]":
+    """Only those in `ranked` compete for the top. The others follow, in an order of their own."""
     keys = pd.DataFrame(
-        {"last": board["delta"].isna(), "partial": is_partial, "gap": -board["delta"]}
+        {"last": board["delta"].isna(), "apart": ~board.index.isin(ranked), "gap": -board["delta"]}
     )
-    return keys.sort_values(["last", "partial", "gap"], kind="stable").index
+    return keys.sort_values(["last", "apart", "gap"], kind="stable").index
 
 
 def _decimals(board: pd.DataFrame, scale: Scale) -> int:
     if scale.decimals is not None:
         return scale.decimals
     halves = board["delta_high"] - board["delta"]
-    halves = halves[halves > 1e-12 * board[scale.column].abs().max()]
+    halves = halves[halves > 0]
     return decimals_for(halves.median()) if len(halves) else _DECIMALS
 
 
@@ -179,18 +194,19 @@ def _problems_of(rows: pd.DataFrame, baseline: str, scale: Scale) -> "pd.Index[A
     return own.index
 
 
-def _counts(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+def _counts(rows: pd.DataFrame, paired: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Each activation's runs, how many of them gave no finite result, and why the first did not."""
     failed = rows[~np.isfinite(rows["merit"])].sort_values(
         "merit", na_position="first", kind="stable"
     )
     counts = {
-        "problems": rows["activation"].value_counts(),
+        "problems": paired["activation"].value_counts(),
         "diverged": failed["activation"][failed["merit"].notna()].value_counts(),
         "failed": failed["activation"].value_counts(),
     }
     table = pd.DataFrame(counts).reindex(names).fillna(0).astype(int)
-    return table.assign(reason=failed.groupby("activation")["reason"].first()).fillna("")
+    reasons = failed["reason"].replace("", None).fillna("a run has the status " + failed["status"])
+    return table.assign(reason=reasons.groupby(failed["activation"]).first()).fillna("")
 
 
 def _further_columns(
@@ -216,7 +232,8 @@ def _further_columns(
 
 def _facts(rows: pd.DataFrame) -> dict[str, Any]:
     """What the sentences and the paragraph of methods need to know about these rows."""
-    problems, texts = rows[~rows.index.duplicated()], rows["setting_text"].dropna()
+    problems = rows[~rows.index.duplicated()]
+    texts = rows.sort_values("time", na_position="first", kind="stable")["setting_text"].dropna()
     overlaps = problems["overlap"].dropna()
     return {
         "description": texts.iloc[-1] if len(texts) else None,
@@ -231,63 +248,3 @@ def _facts(rows: pd.DataFrame) -> dict[str, Any]:
 
 def _newest(versions: "pd.Series[str]") -> str | None:
     return max(versions.dropna().unique(), key=parse, default=None)
-
-
-def judged(runs: Runs, baseline: str, rescaled: list[str]) -> pd.DataFrame:
-    """Each activation's mean, and its lead over the baseline and over the best rescaled copy."""
-    scale, compared = runs.scale, max(len(runs.merits) - 1, 1)
-    lines: dict[str, Row] = {}
-    for name in runs.merits:
-        own = runs.mean(scale.sign * runs.counted(name))
-        half = own.half_width(compared) + scale.rounding
-        lines[name] = {scale.column: own.value, "low": own.value - half, "high": own.value + half}
-        lead = runs.lead(name, baseline, compared)
-        if name == baseline:
-            lead = Lead(replace(own, value=0.0, se=0.0), 0.0, 0.0)
-        lines[name] |= {
-            "delta": lead.gap.value,
-            "delta_low": lead.low,
-            "delta_high": lead.high,
-            "verdict": lead.verdict,
-            "delta_se": lead.gap.se,
-            "wins": None if name == baseline else lead.wins,
-            "reason": lead.reason,
-        }
-        if lead.origins:
-            lines[name]["origins_low"], lines[name]["origins_high"] = lead.origins
-        if rescaled and name != baseline:
-            lines[name] |= _against_rescaled(runs, name, lead, rescaled, compared)
-    return pd.DataFrame.from_dict(lines, orient="index")
-
-
-def _against_rescaled(runs: Runs, name: str, lead: Lead, copies: list[str], compared: int) -> Row:
-    """A lead is `better` only if it beats every rescaled baseline too. The closest is shown."""
-    if name in copies:
-        return {"verdict": UNDECIDED} if lead.verdict == BETTER else {}
-    if failed := [copy for copy in copies if copy not in runs.merits]:
-        reason = f"{UNBEATEN} {failed[0]}, of which a run failed"
-        return {"verdict": UNDECIDED, "reason": reason} if lead.verdict == BETTER else {}
-    leads = {copy: runs.lead(name, copy, compared) for copy in copies}
-    copy = min(leads, key=lambda k: (leads[k].verdict == BETTER, np.nan_to_num(leads[k].gap.value)))
-    rival = leads[copy]
-    low, high = rival.deciding
-    found = {"rescaled": copy, "rescaled_delta": rival.gap.value}
-    found |= {"rescaled_low": low, "rescaled_high": high}
-    if lead.verdict == BETTER and rival.verdict != BETTER:
-        found |= {
-            "verdict": UNDECIDED,
-            "reason": f"{UNBEATEN} {copy}, so scale may explain its lead",
-        }
-    return found
-
-
-def leading(board: pd.DataFrame, runs: Runs) -> list[bool]:
-    """The best, and those that never diverged and that the runs cannot tell from it."""
-    best, compared = board.index[0], max(len(runs.merits) - 1, 1)
-
-    def is_level(name: str) -> bool:
-        if name not in runs.merits or board["diverged"][name]:
-            return False
-        return runs.lead(name, best, compared).verdict in (EQUIVALENT, UNDECIDED)
-
-    return [True, *map(is_level, board.index[1:])]

@@ -22,7 +22,8 @@ Subjects = Iterable[Activation | str | Path] | Activation | str | Path
 _OneSetting = Setting | Callable[..., Any] | str
 Settings = Iterable[_OneSetting] | _OneSetting
 #: More problems than this would take minutes just to draw.
-Problems = Annotated[Count, Field(ge=2, le=10_000)]
+MOST_PROBLEMS = 10_000
+Problems = Annotated[Count, Field(ge=2, le=MOST_PROBLEMS)]
 #: It stands for each bundled setting that takes all the activations.
 EVERY_SETTING = "all"
 

@@ -16,8 +16,9 @@ from scipy import special  # scipy.stats has the same functions, and is slow to 
 
 from minwidth.plugins.setting import Scale
 from minwidth.problem.arrays import Array, Indices
+from minwidth.scoring.evidence import ROUNDING_SHARE
 
-#: The chance that an interval misses its truth, or after a correction that any of a set does.
+#: The chance that an interval misses its truth, before any correction for a whole table.
 ALPHA = 0.05
 #: With fewer values than this, even their range holds their median less than 95% of the time.
 FEWEST_SEEDS = 6
@@ -39,9 +40,9 @@ class Mean:
     freedom: float = math.nan
     count: int = 0
 
-    def half_width(self, compared: int = 1) -> float:
-        """Half of Student's t interval, with Bonferroni's correction for `compared` intervals."""
-        return -float(special.stdtrit(self.freedom, ALPHA / (2 * compared))) * self.se
+    def half_width(self, alpha: float = ALPHA) -> float:
+        """Half of Student's t interval, which misses the truth with the chance `alpha`."""
+        return -float(special.stdtrit(self.freedom, alpha / 2)) * self.se
 
 
 def stratified_mean(values: Array, strata: Indices | int = 0, overlap: Array | float = 0) -> Mean:
@@ -132,33 +133,49 @@ class Runs:
         best = max(float(np.nanmean(self.counted(name))) for name in names)
         return max(best - self.scale.sign * self.scale.worst, 0.0)
 
-    def lead(self, name: str, other: str, compared: int = 1) -> Lead:
-        """The lead of `name` over `other`, corrected for `compared` intervals in all."""
+    def lead(self, name: str, other: str, alpha: float = ALPHA) -> Lead:
+        """The lead of `name` over `other`, with an interval that misses with the chance `alpha`."""
         own, theirs = self.counted(name), self.counted(other)
         with np.errstate(invalid="ignore"):
             gaps = own - theirs
         gap, wins = self.mean(gaps), int((own > theirs).sum())
         if gap.count < 2:
-            reason = f"it has fewer than two finite results to pair with those of {other}"
+            reason = (
+                f"it and {other} both have a finite result on fewer than two seeds or problems; "
+                "run both on more of the same ones"
+            )
             return Lead(Mean(count=gap.count), wins=wins, reason=reason)
 
         # Runs that scatter little would give an interval that rare failures break. So none is
         # narrower than those could move the mean, up to the precision that a study reaches.
         unseen = UNSEEN_FAILURES * self.stake(name, other) / gap.count
-        half = gap.half_width(compared) + self.scale.rounding
+        half = gap.half_width(alpha) + self.scale.rounding
         half = max(half, min(unseen, self.scale.precision or 0))
         low, high = gap.value - half, gap.value + half
-        lead = Lead(gap, low, high, self.over_origins(gaps, compared, low, high), wins)
+        lead = Lead(gap, low, high, self.over_origins(gaps, low, high, alpha), wins)
         verdict = self._verdict(*lead.deciding)
-        if reason := self._why_no_evidence(own, theirs, verdict):
+        if reason := self._why_no_evidence(own, theirs, other, verdict):
             return Lead(Mean(count=gap.count), wins=wins, reason=reason)
 
         # The mean leaves out a divergence that has no value, and so flatters the side that has it.
-        if verdict != WORSE and np.isinf(own[~np.isnan(theirs)]).any():
+        if verdict != WORSE and np.isinf(own).any():
             verdict = UNDECIDED
-        if verdict != BETTER and np.isinf(theirs[~np.isnan(own)]).any():
+        if verdict != BETTER and np.isinf(theirs).any():
             verdict = UNDECIDED
         return replace(lead, verdict=verdict)
+
+    def may_fail(self, name: str, other: str, half: float) -> float:
+        """The share of runs that may diverge for all that these show.
+
+        It is NaN if a lead's interval, of this half-width, allows for them already.
+        """
+        count = len(self.merits[name])
+        allowed = UNSEEN_FAILURES * self.stake(name, other) / count <= half * (1 + 1e-9)
+        if self.scale.worst is not None and allowed:
+            return math.nan
+        seen = max(int(np.isinf(self.merits[each]).sum()) for each in (name, other))
+        # Clopper and Pearson's upper limit, which is about 3.3/n if none was seen.
+        return float(special.betaincinv(seen + 1, count - seen, 1 - math.exp(-UNSEEN_FAILURES)))
 
     def _verdict(self, low: float, high: float) -> str:
         """A lead that is sure and small is still a lead."""
@@ -170,7 +187,7 @@ class Runs:
         return EQUIVALENT if margin and -margin <= low and high <= margin else UNDECIDED
 
     def over_origins(
-        self, gaps: Array, compared: int, low: float, high: float
+        self, gaps: Array, low: float, high: float, alpha: float = ALPHA
     ) -> tuple[float, float] | None:
         """Crops of one recording are alike, so each recording's mean gap is one value here.
 
@@ -181,17 +198,29 @@ class Runs:
         mean = stratified_mean(pd.Series(gaps).groupby(self.origins).mean().to_numpy(float))
         if mean.count < 2:
             return None
-        half = mean.half_width(compared) + self.scale.rounding
+        half = mean.half_width(alpha) + self.scale.rounding
         return min(mean.value - half, low), max(mean.value + half, high)
 
-    def _why_no_evidence(self, own: Array, theirs: Array, verdict: str) -> str:
+    def _why_no_evidence(self, own: Array, theirs: Array, other: str, verdict: str) -> str:
         """Runs can agree closely for reasons that say nothing of the activations."""
         shared = np.isfinite(own) & np.isfinite(theirs)
         own, theirs, scale = own[shared], theirs[shared], self.scale
         if scale.worst is not None and verdict not in (BETTER, WORSE):
             at_worst = np.maximum(own, theirs) <= scale.sign * scale.worst + scale.rounding
             if at_worst.mean() > 0.5:
-                return f"neither side learnt anything in {at_worst.sum()} of {len(own)} runs"
-        if scale.column == "loss" and np.ptp(own) == np.ptp(theirs) == 0:
-            return "each side had one loss for all seeds, so the runs show no scatter to judge by"
-        return ""
+                return (
+                    f"neither side learnt anything in {at_worst.sum()} of {len(own)} runs; train "
+                    "longer, or on easier problems"
+                )
+        gaps, rounding = own - theirs, ROUNDING_SHARE * np.abs(theirs).max()
+        if scale.column != "loss" or np.ptp(gaps) > rounding:
+            return ""
+        if np.abs(gaps).max() <= rounding:
+            return (
+                f"its loss is that of {other} on every seed; if they are two functions, see that "
+                "the loss depends on the activation"
+            )
+        return (
+            f"its gap to {other} is the same on every seed, which leaves no scatter to judge by; "
+            "let each seed draw another run, and give the losses with all their digits"
+        )

@@ -11,7 +11,8 @@ from minwidth.errors import InputError
 from minwidth.plugins.columns import COLUMN_TYPES, Row
 from minwidth.problem.fingerprint import digest, fingerprint
 from minwidth.runner.execution import Runner
-from minwidth.runner.training import Trainer, Training, own_columns
+from minwidth.runner.returned import own_columns
+from minwidth.runner.training import Trainer, Training
 from minwidth.scoring.arena import SEEDS_OF_A_SCORE, Arena
 
 #: numpy takes seeds of 32 bits.

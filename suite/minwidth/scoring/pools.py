@@ -4,12 +4,12 @@ import json
 import math
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from minwidth.errors import InputError
 from minwidth.plugins.setting import DEFAULT_SETTING, Scale
+from minwidth.runner.returned import is_diverged
 from minwidth.runner.schema import NO_EVIDENCE, conformed, distinct, require_plausible
 from minwidth.scoring.leads import Runs
 
@@ -25,6 +25,8 @@ def score_rows(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each score in a result table, by what they share, as JSON."""
     rows = distinct(conformed(table.reset_index(drop=True)))
     rows = rows[rows["problem_set"].notna()].fillna({"setting": DEFAULT_SETTING})
+    # In one order, the same rows always give the same table.
+    rows = rows.sort_values(["setting", "seed", "target", "activation"], ignore_index=True)
     try:
         require_plausible(rows)
     except ValueError as error:
@@ -44,7 +46,7 @@ def _label(*values: str | float | None) -> str:
 
 def scale_of(rows: pd.DataFrame) -> Scale:
     """As the newest row has it. Rows of earlier releases say less, and are all in digits."""
-    texts = rows.sort_values("time", na_position="first")["setting_scale"].dropna()
+    texts = rows.sort_values("time", na_position="first", kind="stable")["setting_scale"].dropna()
     try:
         scale = TypeAdapter(Scale).validate_json(texts.iloc[-1]) if len(texts) else Scale()
     except ValidationError:
@@ -61,16 +63,27 @@ def latest_rows(rows: pd.DataFrame, scale: Scale) -> pd.DataFrame:
         versions = rows.groupby(kind)[f"{kind}_digest"].nunique()
         if mixed := list(versions.index[versions > 1]):
             raise _never_pooled(f"the rows of {mixed[0]!r} come from different code or machines")
-    files: dict[str, str] = {}
+    files: dict[str, str] = {}  # rows up to 37925ca record their data files
     for text in rows["files_read"].dropna().unique():
         for name, content in json.loads(text).items():
             if files.setdefault(name, content) != content:
                 raise _never_pooled(f"these rows read different versions of {name}")
-    rows = rows.fillna({"seed": 0}).assign(merit=_merits(rows, scale))
-    # Where a problem has both, a row with a result counts and a row without one does not.
-    ordered = rows.sort_values("merit", key=pd.Series.notna, kind="stable")
+    rows = rows.fillna({"seed": 0}).assign(merit=_merits(rows, scale)).reset_index(drop=True)
+    _require_one_loss(rows)
+    # Of several rows for one problem, the newest that has a result counts.
+    order = pd.DataFrame({"has_result": rows["merit"].notna(), "time": rows["time"]})
+    ordered = rows.loc[order.sort_values(["has_result", "time"], na_position="first").index]
     kept = ordered.drop_duplicates(["activation", *PROBLEM], keep="last").sort_index()
     return kept.set_index(PROBLEM)
+
+
+def _require_one_loss(rows: pd.DataFrame) -> None:
+    """If a function repeats exactly, two folders with two losses for one run had other data."""
+    noises = [json.loads(text) for text in rows["repeat"].dropna().unique()]
+    if noises and not any("loss" in noise for noise in noises):
+        losses = rows.groupby(["activation", "seed"])["loss"].nunique()
+        for name, seed in losses.index[losses > 1]:
+            raise _never_pooled(f"the runs of {name} with seed {seed} differ in data or machine")
 
 
 def _never_pooled(cause: str) -> InputError:
@@ -82,7 +95,7 @@ def _merits(rows: pd.DataFrame, scale: Scale) -> "pd.Series[float]":
     if scale.column == "digits":
         diverged = rows["error"] == math.inf
     else:
-        diverged = ~np.isfinite(values) & ~rows["status"].isin(NO_EVIDENCE)
+        diverged = is_diverged(values) & ~rows["status"].isin(NO_EVIDENCE)
     return (scale.sign * values).mask(diverged, -math.inf)
 
 

@@ -27,6 +27,7 @@ from minwidth.scoring.contestants import (
     settings_for,
     shift_caveats,
 )
+from minwidth.scoring.repeats import Repeats
 
 
 class _Checked(Keys):
@@ -74,8 +75,8 @@ def score(
         families: Families of problems or their set, in place of the setting's.
         targets: Your own targets, names or CSV files in place of a set, repeated over seeds.
         plugins: Plugin files that register the names.
-        running: Where and how to run: `out`, `force`, `workers`, `timeout`, `executor`,
-            `scheduler`, `device` and `progress`, as in `help(mw.Running)`.
+        running: Where and how to run: `out`, `force`, `repeats`, `workers`, `timeout`,
+            `executor`, `scheduler`, `device` and `progress`, as in `help(mw.Running)`.
 
     Returns:
         A row for each activation, best first, with its mean `digits` or `loss`, its lead `delta`
@@ -113,9 +114,9 @@ def score(
     boards = {}
     with runner:
         for arena, own_jobs in planned.items():
-            name = arena.setting.name
+            name, repeats = arena.setting.name, Repeats(runner, arena.setting)
             # Stored rows may be older than the setting's present words.
-            rows = runner.execute(own_jobs, name).assign(**arena.labels)
+            rows = repeats.finished(repeats.execute(own_jobs, name)).assign(**arena.labels)
             boards[name] = scoreboard(rows, rival.name)
             for caveat in shift_caveats(rows):
                 warnings.warn(caveat, MinwidthWarning, stacklevel=2)

@@ -17,8 +17,9 @@ from minwidth.report.tables.studies import STUDY_COLUMNS
 from minwidth.runner.execution import Runner
 from minwidth.scoring.arena import Arena, in_turns
 from minwidth.scoring.board import board_of
-from minwidth.scoring.leads import Runs
+from minwidth.scoring.leads import ALPHA, Runs
 from minwidth.scoring.pools import latest_rows, runs_of
+from minwidth.scoring.repeats import Repeats
 from minwidth.studies.procedure import Sizes, confirm, mean_merit, race
 from minwidth.studies.recipe import best_recipe, is_tuned
 from minwidth.studies.rescaling import rescalings
@@ -81,6 +82,10 @@ class Contest:
         return [self.winner, *self.rivals] if pd.notna(self.lines[0]["delta"]) else []
 
     @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.runner, self.setting)
+
+    @cached_property
     def grid(self) -> list[Row]:
         """Every combination of the values to tune. With none, it is one that changes nothing."""
         tune = self.setting.tune
@@ -99,9 +104,11 @@ class Contest:
             for name in self.rivals:
                 self._choose_copies(name)
         names = [*self.rivals, *self.copies]
-        count = len(confirm(self.winner, names, self.sizes, confirming).merits[self.winner])
+        runs = confirm(self.winner, names, self.sizes, confirming)
+        count = len(runs.merits[self.winner])
         rows = pd.concat(self.rows[CONFIRM, name] for name in [*names, self.winner])
-        self.lines = [self._line(board_of(rows, name), name) for name in self.rivals]
+        rows = self.repeats.finished(rows)
+        self.lines = [self._line(board_of(rows, name), name, runs) for name in self.rivals]
         if self.compared:
             self._at_one_recipe(count)
             self._as_typed(min(count, _AS_TYPED_PROBLEMS))
@@ -130,7 +137,7 @@ class Contest:
             )
             for arena, (name, _) in zip(arenas, entries, strict=True)
         ]
-        rows = self.runner.execute(in_turns(jobs), f"{self.setting.name}, {stage}")
+        rows = self.repeats.execute(in_turns(jobs), f"{self.setting.name}, {stage}")
         rows = rows.set_index("case_id")
         ids = [[row["case_id"] for job in own for row in job.rows] for own in jobs]
         # Stored rows may be older than the setting's present words.
@@ -177,11 +184,12 @@ class Contest:
         if same and same not in self.copies:
             self.copies.append(same)
 
-    def _line(self, board: pd.DataFrame, baseline: str) -> Row:
+    def _line(self, board: pd.DataFrame, baseline: str, runs: Runs) -> Row:
         """The winner's row of a score, with what only a study knows."""
         scale, line = self.sizes.scale, board.loc[[self.winner]].to_dict("records")[0]
         # While rare failures could break an interval, its half-width is exactly the precision.
-        is_short = line["delta_high"] - line["delta"] > (scale.precision or math.inf) * (1 - 1e-9)
+        half = line["delta_high"] - line["delta"]
+        is_short = half > (scale.precision or math.inf) * (1 - 1e-9)
         # A figure that a setting puts beside its results must not pass for one of the study's.
         beside = board.attrs["scale"]["beside"]
         names = {name: f"own_{name}" if name in STUDY_COLUMNS else name for name in beside}
@@ -191,6 +199,7 @@ class Contest:
             f"baseline_{scale.column}": board[scale.column][baseline],
             "precision": scale.precision,
             "capped": bool(is_short and line["problems"] >= self.sizes.cap),
+            "may_fail": runs.may_fail(self.winner, baseline, half) if pd.notna(half) else math.nan,
             "candidates": len(self.candidates),
             **{f"baseline_{names[name]}": board[name][baseline] for name in beside},
             **self._chosen(self.tuned, baseline),
@@ -214,7 +223,7 @@ class Contest:
         }
         runs = self._runs(RECIPE, names, count)
         for line in self.lines if self._all_ran(RECIPE) else []:
-            lead = runs.lead(self.winner, line["baseline"], len(self.rivals))
+            lead = runs.lead(self.winner, line["baseline"], ALPHA / len(self.rivals))
             line |= self._chosen(best, line["baseline"])
             low, high = lead.deciding
             line |= {"recipe_delta": lead.gap.value, "recipe_low": low, "recipe_high": high}
@@ -230,7 +239,7 @@ class Contest:
                 mean = typed.mean(values)
                 half = mean.half_width() + self.sizes.scale.rounding
                 ends = mean.value - half, mean.value + half
-                low, high = typed.over_origins(values, 1, *ends) or ends
+                low, high = typed.over_origins(values, *ends) or ends
                 line |= {name: mean.value, f"{name}_low": low, f"{name}_high": high}
 
     def _all_ran(self, stage: str) -> bool:

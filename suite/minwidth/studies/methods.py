@@ -12,6 +12,7 @@ from minwidth.report.tables import phrases
 from minwidth.scoring.contestants import shift_caveats
 from minwidth.scoring.cost import SIZE
 from minwidth.studies.contest import AS_TYPED, CHOOSE, CONFIRM, RECIPE, Contest
+from minwidth.studies.procedure import SPARE
 from minwidth.studies.recipe import clipped_grids
 from minwidth.studies.sweep import ends_reached, jumps
 
@@ -97,11 +98,14 @@ def _setting(contest: Contest) -> Iterator[str]:
         yield f"It has no verdict there: {line['reason'].rstrip('.')}."
         return
     reached = max(each["delta_high"] - each["delta"] for each in contest.lines)
-    limits = f" (pilot {sizes.pilot}, cap {sizes.cap:,})" if scale.precision else ""
+    cap = f"cap {sizes.cap:,}" + ", or as many as rule out rare failures" * sizes.runs_are_cheap
+    limits = f" (pilot {sizes.pilot}, {cap})" if scale.precision else ""
     yield (
         f"We confirmed {contest.winner} on {len(rows):,} problems{limits}, and reached a "
         f"half-width of {reached:.{line['decimals'] + 1}f}."
     )
+    if failures := phrases.unseen_failures(line):
+        yield f"Those {failures}."
     if numbers := phrases.allowances(scale):
         yield numbers
     if "recipe_delta" in line:
@@ -132,10 +136,11 @@ def _forms(contests: Sequence[Contest]) -> Iterator[str]:
 def _statistics(contests: Sequence[Contest], cost_device: str) -> Iterator[str]:
     if any(contest.sizes.scale.precision for contest in contests):
         yield (
-            "The number of problems followed from the scatter so far, after Stein (1945), and "
-            "never from the lead."
+            "The number of problems followed from the scatter so far, after Stein (1945) and with "
+            f"{SPARE} to spare, and never from the lead."
         )
-    yield phrases.intervals("the baseline", "the comparisons within each setting")
+    several = any(len(contest.rivals) + len(contest.copies) > 1 for contest in contests)
+    yield phrases.intervals("the baseline", "each setting's comparisons" if several else None)
     yield phrases.allowances_explained([contest.sizes.scale for contest in contests])
     if any(line["cost_ratio"] > 0 for each in contests if each.compared for line in each.lines):
         yield (

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from minwidth.plugins.setting import Scale
-from minwidth.scoring.leads import UNSEEN_FAILURES, Mean, Runs
+from minwidth.scoring.contestants import MOST_PROBLEMS
+from minwidth.scoring.leads import ALPHA, UNSEEN_FAILURES, Mean, Runs
 
 #: A pilot takes a third of the setting's own number of problems, but not under this many of them.
 _LEAST_PILOT = 25
@@ -27,6 +28,9 @@ _LEAST_LATER = 0.4
 _USUAL_CANDIDATES = 20
 #: A confirmation that has to go on takes at least this many times the problems that it has.
 _LEAST_GROWTH = 1.1
+#: A confirmation takes this many problems more than their scatter calls for. Otherwise it would
+#: often stop early just because the scatter was low by chance, and its interval would be too short.
+SPARE = 10
 
 #: The runs of the named activations on the first so many problems. None is done twice.
 Ask = Callable[[Sequence[str], int], Runs]
@@ -34,34 +38,41 @@ Ask = Callable[[Sequence[str], int], Runs]
 
 @dataclass(frozen=True)
 class Sizes:
-    """A confirmation starts with `pilot` problems, and ends at the precision or at `cap`."""
+    """A confirmation starts with `pilot` problems, and ends at the precision or at `cap`.
+
+    If `runs_are_cheap`, it goes on past the cap until rare failures are ruled out.
+    """
 
     scale: Scale
     pilot: int
     cap: int
+    runs_are_cheap: bool = False
 
     @classmethod
-    def of(cls, scale: Scale, usual: int, cap: int | None = None) -> "Sizes":
+    def of(
+        cls, scale: Scale, usual: int, cap: int | None = None, is_bundled: bool = False
+    ) -> "Sizes":
         """`usual` is a score's number of problems. With no precision, there is one size."""
         if scale.precision is None:
             return cls(scale, cap or usual, cap or usual)
         pilot = max(round(usual / 3), min(usual, _LEAST_PILOT))
-        cap = cap or _CAP * usual
+        if cap is None:
+            return cls(scale, pilot, _CAP * usual, runs_are_cheap=is_bundled)
         return cls(scale, min(pilot, cap), cap)
 
-    def needed_for_scatter(self, gap: Mean, compared: int = 1) -> int:
+    def needed_for_scatter(self, gap: Mean, compared: int = 1, spare: int = 0) -> int:
         """The problems at which this mean's interval would reach the precision (Stein, 1945)."""
         if self.scale.precision is None or math.isnan(gap.se):
             return self.pilot
         room = self.scale.precision - self.scale.rounding
-        return self._within_limits(gap.count * (gap.half_width(compared) / room) ** 2)
+        problems = gap.count * (gap.half_width(ALPHA / compared) / room) ** 2
+        return math.ceil(min(max(problems + spare, self.pilot), self.cap))
 
     def needed_for_failures(self, stake: float) -> int:
         """The problems at which failures that none of them shows stay within the precision."""
-        return self._within_limits(UNSEEN_FAILURES * stake / (self.scale.precision or math.inf))
-
-    def _within_limits(self, problems: float) -> int:
-        return math.ceil(min(max(problems, self.pilot), self.cap))
+        problems = UNSEEN_FAILURES * stake / (self.scale.precision or math.inf)
+        most = MOST_PROBLEMS if self.runs_are_cheap else self.cap
+        return math.ceil(min(max(problems, self.pilot), most))
 
 
 def mean_merit(runs: Runs, name: str) -> float:
@@ -113,7 +124,7 @@ def _survivors(runs: Runs, alive: Sequence[str]) -> list[str]:
     if not order:
         return [max(alive, key=lambda name: np.isfinite(runs.merits[name]).sum())]
     half = order[: math.ceil(len(order) / 2)]
-    return [name for name in half if not runs.lead(name, order[0], len(order)).high < 0]
+    return [name for name in half if not runs.lead(name, order[0], ALPHA / len(order)).high < 0]
 
 
 def confirm(winner: str, rivals: Sequence[str], sizes: Sizes, ask: Ask) -> Runs:
@@ -125,8 +136,8 @@ def confirm(winner: str, rivals: Sequence[str], sizes: Sizes, ask: Ask) -> Runs:
         needed = sizes.needed_for_failures(runs.stake(*names))
         if count >= needed or count > sizes.pilot:  # the scatter is best taken from many problems
             gaps = (runs.lead(winner, name).gap for name in rivals)
-            needed = max(sizes.needed_for_scatter(gap, len(rivals)) for gap in gaps)
+            needed = max(needed, *(sizes.needed_for_scatter(g, len(rivals), SPARE) for g in gaps))
         if needed <= count:
             break
-        runs = ask(names, min(max(needed, math.ceil(_LEAST_GROWTH * count)), sizes.cap))
+        runs = ask(names, max(needed, min(math.ceil(_LEAST_GROWTH * count), sizes.cap)))
     return runs

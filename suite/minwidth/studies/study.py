@@ -69,7 +69,8 @@ def study(
         settings: One or several, as `mw.score` takes them. The default is "all".
         precision: The half-width to reach in every setting: by default each one's own.
         margin: Two activations are equivalent within it: by default each setting's own.
-        max_problems: The cap on the problems that confirm: by default six times the setting's.
+        max_problems: The cap on the problems that confirm: by default six times the setting's,
+            or in a bundled setting as many more as rule out rare failures.
         seed: It draws other problems.
         options: Values in place of the settings' own options. Those are then not tuned.
         targets: Your own targets, names or CSV files in place of a set, repeated over seeds.
@@ -107,7 +108,8 @@ def study(
             raise InputError(f"a study's table has a column {taken.pop()!r}; rename that option")
         setting = replace(each, options={**each.options, **(options or {})}, tune=tune, **changes)
         arena = arena_of(catalogue, setting, seed=FIRST_SEED + 2 * given.seed, targets=targets)
-        sizes = Sizes.of(arena.scale, arena.usual_count, given.max_problems)
+        is_bundled = each in catalogue.settings.bundled()
+        sizes = Sizes.of(arena.scale, arena.usual_count, given.max_problems, is_bundled)
         names = [own.name for own in chosen], [own.name for own in rivals]
         contests.append(contest := Contest(arena, runner, sizes, dict(named), *names))
         for point in contest.grid:  # so that bad options cost no work

@@ -108,6 +108,12 @@ def _margin(board: pd.DataFrame, leader: str) -> str:
     gap = lead_words(row)
     if row["problems"] < board.attrs["problems"]:
         gap += f", on {row['problems']} of the problems"
+    if not board["leading"][leader]:
+        surest = board["delta_low"].idxmax()
+        return (
+            f"comes first of those with a result on every problem, but is behind {surest} on "
+            "the ones that they share."
+        )
     if leader == baseline:
         return f"leads, and is the baseline. Next is {row.name} ({gap})."
     if row["verdict"] == BETTER:
@@ -118,7 +124,7 @@ def _margin(board: pd.DataFrame, leader: str) -> str:
 def _level(board: pd.DataFrame, leader: str) -> str:
     others = board[board["delta"].notna()].drop(leader)
     level = list(others.index[others["leading"]])
-    if others.empty:
+    if others.empty or not board["leading"][leader]:
         return ""
     if not level:
         return "No other activation is level with it."

@@ -10,8 +10,8 @@ import pandas as pd
 
 from minwidth.arguments import as_list
 from minwidth.plugins.setting import Scale
-from minwidth.scoring.board import UNBEATEN
-from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT
+from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT, UNDECIDED
+from minwidth.scoring.verdicts import UNBEATEN
 
 CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
 LEADS = "A positive lead is always an advantage, so for a loss it means a lower one."
@@ -112,6 +112,8 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
         claim += f", to within {margin:g}"
     wins = f"; it won {wins_cell(row)}" if wins_cell(row) else ""
     yield f"{claim} ({lead_words(row)}{wins})."
+    if failures := unseen_failures(row):
+        yield f"But {failures}."
     if cell(row, "rescaled_delta") is not None:
         yield (
             f"Against the rescaled baseline {row['rescaled']}, its lead is "
@@ -123,6 +125,16 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
         yield f"It is not better, as {reason}."
     elif reason:
         yield f"The cause: {reason}."
+
+
+def unseen_failures(row: Any) -> str:
+    """What a study's verdict leaves open, or "" if it claims nothing or allows for failures."""
+    if cell(row, "may_fail") is None or row["verdict"] in (UNDECIDED, NO_VERDICT):
+        return ""
+    return (
+        f"{row['problems']:,} problems cannot rule out that up to {100 * row['may_fail']:.2g}% of "
+        "runs fail, and the verdict does not allow for that"
+    )
 
 
 def is_matched(row: Any) -> bool:
@@ -145,16 +157,21 @@ def meaning(scale: Scale) -> str:
     text = f"A problem is one seed. A lead is by how much the result{unit} is {scale.better}."
     if scale.worst is not None:
         return f"{text} A run that diverges counts as {scale.worst:g}."
-    return f"{text} Means leave out runs that diverged, and an activation with one is never better."
+    return f"{text} An activation with a run that diverged has no mean, and is never better."
 
 
-def intervals(baseline: str, corrected_for: str) -> str:
-    """How the interval of a lead was made, and how a verdict follows from it."""
-    return (
-        f"Intervals are 95% Student's t intervals, paired with {baseline} over the problems, "
-        f"stratified where those are of several kinds, and corrected for {corrected_for} "
-        "(Bonferroni). An activation is better or worse if its interval excludes 0."
+def intervals(baseline: str, compared: str | None) -> str:
+    """How a lead's interval was made. `compared` names the comparisons, if there are several."""
+    text = (
+        f"Intervals are 95% Student's t intervals, paired with {baseline} over the problems, and "
+        "stratified where those are of several kinds. "
     )
+    if compared:
+        text += (
+            f"They are widened to keep the false discovery rate among {compared} at 5% (Benjamini "
+            "and Yekutieli, 2005). "
+        )
+    return f"{text}An activation is better or worse if its interval excludes 0."
 
 
 def allowances(scale: Scale) -> str:

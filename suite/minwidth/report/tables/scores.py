@@ -34,6 +34,8 @@ def scale_of(board: pd.DataFrame) -> Scale:
 
 def _baselines_mean(board: pd.DataFrame) -> str:
     row: Any = board.loc[board.attrs["baseline"]]
+    if pd.isna(row[scale_of(board).column]):
+        return "no mean"
     mean = f"{row[scale_of(board).column]:z.{row['decimals']}f}"
     return f"{mean} {row['unit']}" if row["unit"] else f"a mean of {mean}"
 
@@ -64,8 +66,8 @@ def _shortfall(board: pd.DataFrame) -> str:
         return ""
     span = " to ".join(map(str, sorted({min(counts), max(counts)})))
     return (
-        f" {len(counts)} of the activations met only {span} of the problems, and their means and "
-        "leads are over those alone."
+        f" {len(counts)} of the activations met only {span} of the problems, so they have no "
+        "mean, their leads are over those alone, and they are listed last."
     )
 
 
@@ -105,9 +107,10 @@ def tally(board: pd.DataFrame) -> str:
     count, best = board["verdict"].value_counts(), board.iloc[0]
     counts = (f"{count.get(name, 0)} {name}" for name in (BETTER, EQUIVALENT, UNDECIDED, WORSE))
     silent = f", {count[NO_VERDICT]} without a verdict" if NO_VERDICT in count else ""
+    among = " of those that met every problem" if _shortfall(board) else ""
     return (
         f"Against {board.attrs['baseline']}, with {_baselines_mean(board)}: {', '.join(counts)}"
-        f"{silent}. The best is {best.name}, at {phrases.signed(best, 'delta')}."
+        f"{silent}. The best{among} is {best.name}, at {phrases.signed(best, 'delta')}."
     )
 
 
@@ -141,7 +144,7 @@ def _methods(board: pd.DataFrame) -> str:
     about, scale, shortfall = board.attrs, scale_of(board), _shortfall(board)
     who = "The baseline met" if shortfall else "Each met the same"
     families = f"; the families were {', '.join(about['families'])}" if about["families"] else ""
-    compared = "1 comparison" if about["compared"] == 1 else f"{about['compared']} comparisons"
+    compared = f"the {about['compared']} comparisons" if about["compared"] > 1 else None
     is_ours = about["minwidth_version"] is not None
     parts = [
         is_ours and phrases.software(about["minwidth_version"], about["torch_version"]),
@@ -150,6 +153,7 @@ def _methods(board: pd.DataFrame) -> str:
         _description(about),
         phrases.meaning(scale),
         phrases.intervals(about["baseline"], compared),
+        compared and f"Each interval has the level {100 * about['level']:.4g}%.",
         phrases.allowances(scale),
         phrases.allowances_explained([scale]) + _scope(about),
         scale.column == "digits" and phrases.CAVEAT,

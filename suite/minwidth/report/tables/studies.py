@@ -11,7 +11,8 @@ from minwidth.report.tables.phrases import cell, signed, verdict_sentences
 
 STUDY_COLUMNS = [
     *["setting", "baseline", "activation", "delta", "delta_low", "delta_high", "verdict"],
-    *["problems", "capped", "wins", "diverged", "reason", "baseline_digits", "baseline_loss"],
+    *["problems", "capped", "wins", "diverged", "may_fail", "reason"],
+    *["baseline_digits", "baseline_loss"],
     *["origins_low", "origins_high", "rescaled", "rescaled_delta", "rescaled_low", "rescaled_high"],
     *["as_typed", "as_typed_low", "as_typed_high", "scale", "scale_low", "scale_high"],
     *["rate", "gain", "baseline_rate", "baseline_gain"],
@@ -144,12 +145,15 @@ def with_captions(table: pd.DataFrame, format: str) -> str:
 
 
 def notes_on(table: pd.DataFrame) -> Iterator[str]:
-    """What is easy to misread: a cap, a sure lead that is undecided, and a winner that lost."""
+    """What is easy to misread: a cap, rare failures, a matched lead, and a winner that lost."""
     if table["capped"].any():
         yield (
             f"{_CAPPED} The cap on problems ended the study before it had reached its precision, "
             "or before it had ruled out rare failures."
         )
+    for row in table.to_dict("records"):
+        if failures := phrases.unseen_failures(row):
+            yield f"In {row['setting']}, against {row['baseline']}, {failures}."
     for row in filter(phrases.is_matched, table.to_dict("records")):
         yield f"In {row['setting']}, the winner is not shown to beat a rescaled {row['baseline']}."
     if "candidates" not in table:
