@@ -82,8 +82,11 @@ def train(
     rate: float = 0.008,
     compiled: bool = False,
     device: str = "cpu",
-) -> dict[str, float]:
-    """The held-out loss in nats a byte. With no `text`, it learns Python's standard library."""
+) -> dict[str, object]:
+    """The held-out loss in nats a byte. With no `text`, it learns Python's standard library.
+
+    The curve has the mean training loss over each twentieth of the steps.
+    """
     if width % HEAD:
         raise mw.InputError(f"the width must be a multiple of {HEAD}, and {width} is not")
     seen, held = sequences(text)
@@ -92,17 +95,25 @@ def train(
     model = GPT(activation, width, depth).to(device)
     loss_of = torch.compile(model) if compiled else model
     optimiser = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.98), fused=True)
+    losses = torch.empty(steps, device=device)
     for step, batch in enumerate(batches):
         # The rate rises over the first twentieth of the steps, and then falls to 0.
         optimiser.param_groups[0]["lr"] = rate * min(20 * (step + 1), steps - step) / steps
         optimiser.zero_grad()
-        loss_of(seen[batch].long().to(device)).backward()
+        loss = loss_of(seen[batch].long().to(device))
+        loss.backward()
+        losses[step] = loss.detach()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
     model.eval()
     with torch.no_grad():
         total = sum(len(rows) * float(model(rows.long().to(device))) for rows in held.split(64))
-    return {"loss": total / len(held), "parameters": sum(p.numel() for p in model.parameters())}
+    stretches = torch.arange(steps).tensor_split(min(steps, 20))
+    return {
+        "loss": total / len(held),
+        "parameters": sum(p.numel() for p in model.parameters()),
+        "curve": {int(each[-1]) + 1: float(losses[each].mean()) for each in stretches},
+    }
 
 
 SETTING = mw.Setting(

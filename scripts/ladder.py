@@ -1,0 +1,71 @@
+"""Whether a lead lasts in a language model, from 500 to 8,000 steps.
+
+The model of plugins/language_model.py learns Python's standard library. On each rung each function
+gets its own rate, from seeds that do not confirm. A study would tune in the same way, but confirms
+only its winner. It needs plugins/torch_activations and resumes from .cases. It writes every run to
+results/validation/ladder.csv. Run: python scripts/ladder.py [WORKERS]
+"""
+
+import math
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+import minwidth as mw
+from minwidth.plugins.catalogue import Catalogue
+
+ROOT = Path(__file__).parents[1]
+CASES = ROOT / ".cases/ladder"
+TRAIN = Catalogue().setting(f"{ROOT}/plugins/language_model.py:SETTING").method
+RUNGS = [500, 2000, 8000]
+#: The seed of the scores that choose a rate, and their runs. Those that confirm have the seed 0.
+TUNING_SEED, TUNING_RUNS, CONFIRMING_RUNS = 100, 2, 4
+FIRST_RATE = 0.016
+KEPT = ["activation", "steps", "stage", "rate", "seed", "loss", "seconds", "commit", "cpu"]
+
+
+def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> dict:
+    """The seconds are the processor's, which other work on the machine disturbs less."""
+    start = time.process_time()
+    loss = TRAIN(activation, seed, steps=steps, rate=rate)["loss"]
+    return {"loss": loss, "seconds": time.process_time() - start}
+
+
+def runs(activation, steps: int, rate: float, count: int, seed: int, workers) -> pd.DataFrame:
+    out = CASES / f"{getattr(activation, 'name', activation)} {steps} {rate} {seed}"
+    choices = {"options": {"steps": steps, "rate": rate}, "problems": count, "seed": seed}
+    try:
+        # Each call would repeat one of its few runs, and so add a third to the time.
+        where = {"out": out, "workers": workers, "repeats": False, "progress": True}
+        mw.score(activation, activation, setting=train, **choices, **where)
+    except mw.InputError:  # each function is its own baseline here, and may diverge
+        if not set(mw.load_results(out)["status"]) <= {"ok", "diverged"}:
+            raise
+    return mw.load_results(out).assign(stage="tuning" if seed else "confirming")
+
+
+def tuned(activation, steps: int, start: float, workers) -> tuple[float, pd.DataFrame]:
+    """The best rate and the runs that chose it. The grid doubles, and grows to enclose the best."""
+    tried: dict[float, pd.DataFrame] = {}
+    wanted = [start / 2, start]
+    while wanted:
+        for rate in wanted:
+            tried[rate] = runs(activation, steps, rate, TUNING_RUNS, TUNING_SEED, workers)
+        best = min(tried, key=lambda rate: tried[rate]["loss"].fillna(math.inf).mean())
+        wanted = [rate for rate in (best / 2, best * 2) if rate not in tried]
+    return best, pd.concat(tried.values())
+
+
+if __name__ == "__main__":
+    workers = int(sys.argv[1]) if sys.argv[1:] else None
+    winner = pd.read_csv(ROOT / "results/study/study.csv", index_col=0)["activation"]["residual"]
+    wave = mw.Activation("z_cos_z", lambda z: z * z.cos())
+    rates, parts = dict.fromkeys(["gelu", "swiglu", "relu2", wave, winner], FIRST_RATE), []
+    for steps in RUNGS:
+        for each in rates:
+            rates[each], tuning = tuned(each, steps, rates[each], workers)
+            parts += [tuning, runs(each, steps, rates[each], CONFIRMING_RUNS, 0, workers)]
+    table = pd.concat(parts).sort_values(["steps", "stage", "activation", "rate", "seed"])
+    table[KEPT].to_csv(ROOT / "results/validation/ladder.csv", index=False, float_format="%.6g")
