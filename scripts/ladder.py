@@ -9,9 +9,12 @@ results/validation/ladder.csv. Run: python scripts/ladder.py [WORKERS]
 import math
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
+import torch
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
@@ -33,12 +36,12 @@ def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> dict
     return {"loss": loss, "seconds": time.process_time() - start}
 
 
-def runs(activation, steps: int, rate: float, count: int, seed: int, workers) -> pd.DataFrame:
+def runs(activation, steps: int, rate: float, count: int, seed: int, pool) -> pd.DataFrame:
     out = CASES / f"{getattr(activation, 'name', activation)} {steps} {rate} {seed}"
     choices = {"options": {"steps": steps, "rate": rate}, "problems": count, "seed": seed}
     try:
         # Each call would repeat one of its few runs, and so add a third to the time.
-        where = {"out": out, "workers": workers, "repeats": False, "progress": True}
+        where = {"out": out, "executor": pool, "repeats": False, "progress": True}
         mw.score(activation, activation, setting=train, **choices, **where)
     except mw.InputError:  # each function is its own baseline here, and may diverge
         if not set(mw.load_results(out)["status"]) <= {"ok", "diverged"}:
@@ -46,26 +49,28 @@ def runs(activation, steps: int, rate: float, count: int, seed: int, workers) ->
     return mw.load_results(out).assign(stage="tuning" if seed else "confirming")
 
 
-def tuned(activation, steps: int, start: float, workers) -> tuple[float, pd.DataFrame]:
+def tuned(activation, steps: int, start: float, pool) -> tuple[float, pd.DataFrame]:
     """The best rate and the runs that chose it. The grid doubles, and grows to enclose the best."""
     tried: dict[float, pd.DataFrame] = {}
     wanted = [start / 2, start]
     while wanted:
         for rate in wanted:
-            tried[rate] = runs(activation, steps, rate, TUNING_RUNS, TUNING_SEED, workers)
+            tried[rate] = runs(activation, steps, rate, TUNING_RUNS, TUNING_SEED, pool)
         best = min(tried, key=lambda rate: tried[rate]["loss"].fillna(math.inf).mean())
         wanted = [rate for rate in (best / 2, best * 2) if rate not in tried]
     return best, pd.concat(tried.values())
 
 
 if __name__ == "__main__":
-    workers = int(sys.argv[1]) if sys.argv[1:] else None
+    workers = int(sys.argv[1]) if sys.argv[1:] else 1
+    # One pool serves all the scores, as a new worker takes as long to start as a short run.
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), torch.set_num_threads, (1,))
     winner = pd.read_csv(ROOT / "results/study/study.csv", index_col=0)["activation"]["residual"]
     wave = mw.Activation("z_cos_z", lambda z: z * z.cos())
     rates, parts = dict.fromkeys(["gelu", "swiglu", "relu2", wave, winner], FIRST_RATE), []
     for steps in RUNGS:
         for each in rates:
-            rates[each], tuning = tuned(each, steps, rates[each], workers)
-            parts += [tuning, runs(each, steps, rates[each], CONFIRMING_RUNS, 0, workers)]
+            rates[each], tuning = tuned(each, steps, rates[each], pool)
+            parts += [tuning, runs(each, steps, rates[each], CONFIRMING_RUNS, 0, pool)]
     table = pd.concat(parts).sort_values(["steps", "stage", "activation", "rate", "seed"])
     table[KEPT].to_csv(ROOT / "results/validation/ladder.csv", index=False, float_format="%.6g")
