@@ -31,6 +31,8 @@ KEPT = ["activation", "steps", "stage", "rate", "seed", "loss", "seconds", "comm
 
 def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> dict:
     """The seconds are the processor's, which other work on the machine disturbs less."""
+    # Subnormal numbers in an activation's tails would slow a CPU by a third, and a GPU not at all.
+    torch.set_flush_denormal(True)
     start = time.process_time()
     loss = TRAIN(activation, seed, steps=steps, rate=rate)["loss"]
     return {"loss": loss, "seconds": time.process_time() - start}
