@@ -145,7 +145,7 @@ def rates(label: str, world: World, sizes: Sizes, many: int) -> dict:
 
 
 def sizes_of(setting: mw.Setting, cap: int | None = None) -> Sizes:
-    return Sizes.of(setting.scale, setting.problems, cap, is_bundled=not setting.is_function)
+    return Sizes.of(setting.scale, setting.problems, cap, is_bundled=not callable(setting.method))
 
 
 if __name__ == "__main__":

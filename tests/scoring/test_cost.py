@@ -138,7 +138,7 @@ def test_what_cannot_run_is_a_row_with_its_reason_and_no_baseline():
         "step",
         "failed",
     ]
-    with pytest.raises(mw.InputError, match="lacks the columns saved_ratio"):
+    with pytest.raises(mw.InputError, match="lacks the column saved_ratio"):
         mw.render(table.drop(columns="saved_ratio"), format="latex")
     with pytest.raises(mw.InputError, match="the baseline 'step' has no cost"):
         mw.cost("tanh", step, **QUICK)

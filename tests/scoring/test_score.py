@@ -8,7 +8,7 @@ import minwidth as mw
 from minwidth.methods.fitted import method
 from minwidth.methods.fitted.units import Units
 from minwidth.network.measurement.meters import QuickMeter
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import Scale
 from minwidth.scoring.leads import Runs
 from support import BUNDLED, plugin_text
 

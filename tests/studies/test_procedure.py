@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import minwidth as mw
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import LossScale, Scale
 from minwidth.scoring.leads import Runs, stratified_mean
 from minwidth.studies.procedure import Sizes
 from support import ROOT
@@ -57,7 +57,7 @@ def test_with_no_scatter_the_rule_of_three_sets_the_problems_and_the_interval():
 
 def test_a_study_does_not_stop_while_its_scatter_is_low_by_chance():
     """scripts/simulation.py has the rates from many more studies."""
-    sizes = Sizes(Scale("loss", worst=None, precision=0.05, rounding=0), pilot=8, cap=48)
+    sizes = Sizes(LossScale("loss", worst=None, precision=0.05, rounding=0), pilot=8, cap=48)
     steady = studies(1, [0.0], SCRIPT["plain_world"](0.001, has_worst=False), sizes)
     found = studies(1500, [0.0], SCRIPT["plain_world"](0.09, has_worst=False), sizes)
     assert steady["problems"].item() == 11 and found["covers"].mean() >= 0.935

@@ -40,7 +40,7 @@ RECORD: Mapping[str, type] = {
     **dict.fromkeys(["minwidth_version", "torch_version", "commit", "cpu", "device"], str),
     **dict.fromkeys(["threads", "workers"], int),
     **dict.fromkeys(["time", "case_id", "key", "activation_digest", "target_digest"], str),
-    **dict.fromkeys(["method_digest", "activation_curve", "files_read", "repeat"], str),
+    **dict.fromkeys(["method_digest", "activation_curve", "files_read", "repeat", "params"], str),
     **dict.fromkeys(["torch_seed", "format_version"], int),
 }
 #: The names that a plugin's method may not use for its own columns.

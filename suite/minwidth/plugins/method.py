@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
 from typing import Any, ClassVar, Literal
 
+import pandas as pd
 import psutil
 import torch
 from pydantic import create_model
@@ -152,6 +153,18 @@ class Method:
     def estimate(self, case: Case) -> Row:
         """What a dry run shows: `estimated_depth`, and perhaps a `note`."""
         return {"estimated_depth": case.options.get("depth")}
+
+    def count_recipes(self, options: Mapping[str, Any]) -> int:
+        """How many recipes, such as learning rates, a case with these options chooses among."""
+        return 1
+
+    def best_recipe(self, rows: pd.DataFrame) -> tuple[Row, Row]:
+        """The recipe that did best over these rows, if any ran: by name, and as options."""
+        return {}, {}
+
+    def grid_ends(self, rows: pd.DataFrame) -> list[str]:
+        """A phrase for each end of its grid of recipes that most of these rows chose."""
+        return []
 
     def build_batch(self, cases: Sequence[Case]) -> list[Built]:
         return [self._built(case) for case in cases]

@@ -1,9 +1,7 @@
 """A setting as a user gives it: a training function, or a method with problems and a measure."""
 
-import inspect
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, MISSING, dataclass, field, fields
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -14,29 +12,12 @@ from minwidth.arguments import Count, Keys, Positive, Several, checked, require_
 from minwidth.errors import InputError
 from minwidth.plugins.columns import BOARD_COLUMNS, CORE_COLUMNS
 from minwidth.plugins.method import Method
+from minwidth.plugins.scale import ROUNDING, LossScale, Scale, decimals_for
 from minwidth.problem.family import ProblemFamily
 from minwidth.problem.task import dtype_name
 
 #: From a network's outputs and the target's values, both of shape (n, d_out), to one number.
 Figure = Callable[[NDArray[np.float64], NDArray[np.float64]], float]
-
-#: A score takes this setting unless told, and its rows are those whose options name no other.
-DEFAULT_SETTING = "narrow"
-#: Rounding alone can move a whole score of relative errors by about this many digits.
-ROUNDING = 0.01
-#: What a setting has unless told: one of a method, and one of a training function.
-_OF_A_METHOD = {
-    "problems": 30,
-    "standardise": True,
-    "precision": 0.05,
-    "margin": 0.1,
-    "rounding": ROUNDING,
-    "decimals": 2,
-}
-_OF_A_FUNCTION = {"problems": 8, "standardise": False, "rounding": 0.0}
-#: The arguments that only one of the two kinds takes.
-_ONLY_WITH_A_METHOD = ("families", "dtype", "measure")
-_ONLY_WITH_A_FUNCTION = ("unit", "better", "worst")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,39 +63,14 @@ class Measure:
             )
 
 
-@dataclass(frozen=True)
-class Scale:
-    """How to read a setting's results. Rows carry it, so that their table needs no plugin.
-
-    `column` holds what is compared, `of` says what digits are the digits of, and `beside` names
-    further columns to average. `mw.Setting` explains the rest. The defaults are those of digits.
-    """
-
-    column: Literal["digits", "loss"] = "digits"
-    unit: str = "digits"
-    better: Literal["lower", "higher"] = "higher"
-    worst: float | None = 0.0
-    precision: float | None = None
-    margin: float | None = None
-    rounding: float = ROUNDING
-    decimals: int | None = 2
-    of: str = "the relative L2 error on fresh points"
-    beside: Sequence[str] = ()
-
-    @property
-    def sign(self) -> int:
-        """A result times this is its *merit*, of which more is always better."""
-        return 1 if self.better == "higher" else -1
-
-
 class _Checked(Keys):
     options: Mapping[str, Any]
     as_typed: Mapping[str, Any]
     tune: Mapping[str, Several[Any]]
     problems: Annotated[Count, Field(ge=2)]
-    unit: str
-    better: Literal["lower", "higher"]
-    worst: Annotated[float, Field(allow_inf_nan=False)] | None
+    unit: str = ""
+    better: Literal["lower", "higher"] = "lower"
+    worst: Annotated[float, Field(allow_inf_nan=False)] | None = None
     precision: Positive | None
     margin: Positive | None
     rounding: Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -122,7 +78,7 @@ class _Checked(Keys):
     version: Count
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Setting:
     """Where activations are compared: in a training function, or by a method on a set of problems.
 
@@ -161,56 +117,45 @@ class Setting:
     """
 
     name: str
-    method: Callable[..., Any] | Method | str
+    method: Any
     options: Mapping[str, Any] = field(default_factory=dict)
-    families: Sequence[ProblemFamily | str] | ProblemFamily | str = "standard-2"
     _: KW_ONLY
-    problems: int | None = None
-    unit: str = ""
-    better: Literal["lower", "higher"] = "lower"
-    worst: float | None = None
+    problems: int = 8
     tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     precision: float | None = None
     margin: float | None = None
-    rounding: float | None = None
+    rounding: float = 0.0
     decimals: int | None = None
-    standardise: bool | None = None
+    standardise: bool = False
     as_typed: Mapping[str, Any] = field(default_factory=dict)
     scale_matters: bool = False
-    dtype: str = "float64"
-    measure: Measure | None = None
     description: str | Callable[[Mapping[str, Any]], str] = field(default="", repr=False)
     version: int = 1
 
+    def __new__(cls, name: str = "", method: Any = None, *more: Any, **keys: Any) -> "Setting":
+        """`Setting(...)` makes one of its two kinds."""
+        if cls is not Setting:
+            return super().__new__(cls)
+        kind, noun = (
+            (FunctionSetting, "function") if callable(method) else (MethodSetting, "method")
+        )
+        given = [*keys, *["families"] * (len(more) > 1)]
+        for key in set(given) - {each.name for each in fields(kind)}:
+            raise InputError(f"setting {name!r}: a {noun} takes no `{key}`")
+        return super().__new__(kind)
+
     def __post_init__(self) -> None:
         require_name("a setting", self.name)
-        for name, default in (_OF_A_FUNCTION if self.is_function else _OF_A_METHOD).items():
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, default)
-        given = {name: getattr(self, name) for name in _Checked.model_fields}
+        for each in fields(self):
+            if getattr(self, each.name) is None and each.default is not MISSING:
+                object.__setattr__(self, each.name, each.default)
+        given = {k: value for k, value in vars(self).items() if k in _Checked.model_fields}
         object.__setattr__(self, "tune", checked(_Checked, given, f"setting {self.name!r}: ").tune)
-        object.__setattr__(self, "dtype", dtype_name(self.dtype))
-        if fault := self._fault():
-            raise InputError(f"setting {self.name!r}: {fault}")
-
-    def _fault(self) -> str:
-        if not (self.is_function or isinstance(self.method, Method | str)):
-            return f"method must be a function, a mw.Method or a name, not {self.method!r}"
-        if not isinstance(self.measure, Measure | None):
-            return f"measure must be a mw.Measure, not {self.measure!r}"
-        for name in _ONLY_WITH_A_METHOD if self.is_function else _ONLY_WITH_A_FUNCTION:
-            if getattr(self, name) != inspect.signature(Setting).parameters[name].default:
-                return f"a {'function' if self.is_function else 'method'} takes no `{name}`"
-        if self.precision and self.precision < 2 * self.scale.rounding:
-            return (
-                f"precision must be at least twice the allowance for rounding, {self.rounding:g}, "
-                f"not {self.precision:g}"
+        if self.precision and self.precision < 2 * self.rounding:
+            raise InputError(
+                f"setting {self.name!r}: precision must be at least twice the allowance for "
+                f"rounding, {self.rounding:g}, not {self.precision:g}"
             )
-        return ""
-
-    @property
-    def is_function(self) -> bool:
-        return callable(self.method)
 
     @property
     def method_name(self) -> str:
@@ -218,39 +163,71 @@ class Setting:
 
     @property
     def scale(self) -> Scale:
-        numbers: dict[str, Any] = {
-            "precision": self.precision,
-            "margin": self.margin or (self.precision and 2 * self.precision),
-            "rounding": self.rounding,
-            "decimals": self.decimals,
-        }
-        if self.is_function:
-            if self.precision and not self.decimals:
-                numbers["decimals"] = decimals_for(self.precision)
-            return Scale("loss", self.unit, self.better, self.worst, **numbers, of="")
+        margin = self.margin or (self.precision and 2 * self.precision)
+        numbers = {name: getattr(self, name) for name in ("precision", "rounding", "decimals")}
+        return self._scale({**numbers, "margin": margin})
+
+    def _scale(self, numbers: dict[str, Any]) -> Scale:
+        raise NotImplementedError
+
+    def described(self, options: Mapping[str, Any], unless_told: str) -> str:
+        """What was done under these options. `unless_told` has a place for the method."""
+        text = self.description(options) if callable(self.description) else self.description
+        given = ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None)
+        method = f"{self.method_name} ({given})" if given else self.method_name
+        return text or unless_told.format(method)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FunctionSetting(Setting):
+    """A training function, whose loss is compared."""
+
+    unit: str = ""
+    better: Literal["lower", "higher"] = "lower"
+    worst: float | None = None
+
+    def _scale(self, numbers: dict[str, Any]) -> Scale:
+        if self.precision and not self.decimals:
+            numbers["decimals"] = decimals_for(self.precision)
+        return LossScale("loss", self.unit, self.better, self.worst, **numbers, of="")
+
+
+@dataclass(frozen=True, eq=False)
+class MethodSetting(Setting):
+    """A method on a set of problems, whose networks are compared in digits."""
+
+    families: Sequence[ProblemFamily | str] | ProblemFamily | str = "standard-2"
+    _: KW_ONLY
+    dtype: str = "float64"
+    measure: Measure | None = None
+    problems: int = 30
+    precision: float | None = 0.05
+    margin: float | None = 0.1
+    rounding: float = ROUNDING
+    decimals: int | None = 2
+    standardise: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "dtype", dtype_name(self.dtype))
+        if not isinstance(self.method, Method | str):
+            raise InputError(
+                f"setting {self.name!r}: method must be a function, a mw.Method or a name, not "
+                f"{self.method!r}"
+            )
+        if not isinstance(self.measure, Measure | None):
+            raise InputError(
+                f"setting {self.name!r}: measure must be a mw.Measure, not {self.measure!r}"
+            )
+
+    def _scale(self, numbers: dict[str, Any]) -> Scale:
         if self.measure is None:
             return Scale(**numbers)
         of = self.measure.description or f"the measure {self.measure.name} on fresh points"
         return Scale(**numbers, of=of, beside=tuple(self.measure.beside))
-
-    def described(self, options: Mapping[str, Any]) -> str:
-        """What was done under these options."""
-        text = self.description(options) if callable(self.description) else self.description
-        if text:
-            return text
-        given = ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None)
-        method = f"{self.method_name} ({given})" if given else self.method_name
-        if self.is_function:
-            return f"Each run was a call of {method}."
-        return f"Networks came from the method {method}."
 
 
 def name_of(method: Any) -> str:
     """The name of a method, a function, a `functools.partial` or another callable."""
     method = getattr(method, "func", method)
     return str(getattr(method, "name", getattr(method, "__name__", type(method).__name__)))
-
-
-def decimals_for(half_width: float) -> int:
-    """The decimals that show an interval of this half-width to two digits."""
-    return min(max(1 - math.floor(math.log10(half_width)), 0), 10)

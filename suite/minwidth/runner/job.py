@@ -1,5 +1,6 @@
 """The unit of work: an activation, and the rows that it must yield whatever becomes of it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -62,10 +63,12 @@ def activation_columns(activation: Activation, catalogue: Catalogue) -> Row:
     """The columns that describe an activation. A parameter gets a prefix if its name is taken."""
     source = catalogue.activations.source_of(activation)
     taken = {*COLUMNS, *BOARD_COLUMNS}
+    params = {f"param_{k}" if k in taken else k: storable(v) for k, v in activation.params.items()}
     return {
         "activation": activation.name,
         "family": activation.family,
-        **{f"param_{k}" if k in taken else k: storable(v) for k, v in activation.params.items()},
+        **params,
+        "params": json.dumps(list(params)),
         "plugin": source.name if source else None,
         "plugin_version": source.version if source else None,
     }

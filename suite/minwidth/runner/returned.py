@@ -13,18 +13,10 @@ from minwidth.runner.schema import COLUMNS
 
 #: The core's columns, less those on a network's size, which only a training function can know.
 FILLED_IN = CORE_COLUMNS - {"width", "depth", "parameters"}
-#: A loss of this size stands for infinity. Loggers and `nan_to_num` write the largest float in its
-#: place, and bfloat16's largest is just above this.
-_INFINITE = 3e38
 
 
 class BadReturn(InputError):
     """The function ran to its end, and what it returned cannot be stored."""
-
-
-def is_diverged(loss: Any) -> Any:
-    """For one loss, or for each of an array of them."""
-    return ~(np.abs(loss) < _INFINITE)
 
 
 def returned_columns(returned: Any) -> Row:

@@ -17,6 +17,9 @@ FORMAT_VERSION = 1
 UNFINISHED = ("failed", "timeout")
 #: Rows with these statuses say nothing of how good their activation is.
 NO_EVIDENCE = (*UNFINISHED, "unsupported")
+#: The setting of a score's rows that name none, as the first releases had no other. Its name is no
+#: part of a row's `options` or `case_id` either, whichever setting is the default.
+FIRST_SETTING = "narrow"
 #: How far `digits` may be from what `error` gives. Published tables round both columns.
 _DIGITS_SLACK = 0.01
 

@@ -24,9 +24,10 @@ from minwidth.errors import InputError, describe
 from minwidth.methods.working_form import form_columns, standardised
 from minwidth.network.threads import one_thread
 from minwidth.plugins.columns import Row
+from minwidth.plugins.scale import LossScale
 from minwidth.plugins.swap import refusing_calls_left
 from minwidth.runner.loaders import allowing_children
-from minwidth.runner.returned import BadReturn, is_diverged, returned_columns
+from minwidth.runner.returned import BadReturn, returned_columns
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Training:
             seconds = time.perf_counter() - start
         use.require_training(trainer.name, activation.name)
         row = {"status": "ok", "reason": "", "threads": torch.get_num_threads(), **form, **returned}
-        if is_diverged(row["loss"]):
+        if LossScale.diverged(row):
             row |= {"status": "diverged", "reason": f"the loss was {row['loss']}"}
         return [{**row, "build_s": seconds, "torch_seed": use.seed}]
 

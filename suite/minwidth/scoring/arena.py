@@ -11,12 +11,16 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from minwidth.activation.definition.activation import Activation
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import Row
-from minwidth.plugins.setting import DEFAULT_SETTING, Scale, Setting
+from minwidth.plugins.scale import Scale
+from minwidth.plugins.setting import Setting
 from minwidth.runner.execution import Runner
 from minwidth.runner.job import Job, Work, activation_columns
+from minwidth.runner.schema import FIRST_SETTING
 
 #: Each seed of a score has this many seeds for its runs, so that no two scores share one.
 SEEDS_OF_A_SCORE = 100_000
@@ -57,8 +61,21 @@ class Arena(ABC):
         return True
 
     @property
+    def has_recipes(self) -> bool:
+        """Whether each run chooses among recipes, of which a study can fix one."""
+        return False
+
+    def best_recipe(self, rows: pd.DataFrame) -> tuple[Row, Row]:
+        """As `Method.best_recipe`."""
+        return {}, {}
+
+    def grid_ends(self, rows: pd.DataFrame) -> list[str]:
+        """As `Method.grid_ends`."""
+        return []
+
+    @property
     def usual_count(self) -> int:
-        return self.setting.problems or 0
+        return self.setting.problems
 
     @property
     def scale(self) -> Scale:
@@ -76,15 +93,14 @@ class Arena(ABC):
         given.pop("standardise", None)
         return given
 
-    def identity(self, problem_set: str) -> Row:
+    def identity(self, problem_set: str, **more: str) -> Row:
         """What sets the rows of this score apart from those of any other."""
         found: Row = {"problem_set": problem_set, "problem_seed": self.seed}
-        if self.setting.name != DEFAULT_SETTING:
+        if self.setting.name != FIRST_SETTING:
             found["setting"] = self.setting.name
         if self.setting.version > 1:
             found["version"] = self.setting.version
-        if self.setting.measure:
-            found["measure"] = self.setting.measure.name
+        found |= more
         return found if self.in_standard_form else {**found, "standardise": False}
 
     @cached_property

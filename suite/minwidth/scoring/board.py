@@ -12,14 +12,20 @@ from packaging.version import parse
 
 from minwidth.errors import InputError, unknown_name
 from minwidth.plugins.columns import BOARD_COLUMNS
-from minwidth.plugins.setting import Scale, decimals_for
+from minwidth.plugins.scale import Scale, decimals_for
 from minwidth.problem.fingerprint import digest
 from minwidth.runner.returned import FILLED_IN
-from minwidth.runner.schema import COLUMNS
 from minwidth.scoring.elsewhere import rows_from_elsewhere
 from minwidth.scoring.evidence import objections
 from minwidth.scoring.leads import NO_VERDICT, Runs
-from minwidth.scoring.pools import latest_rows, runs_of, scale_of, score_rows
+from minwidth.scoring.pools import (
+    latest_rows,
+    option_columns,
+    param_columns,
+    runs_of,
+    scale_of,
+    score_rows,
+)
 from minwidth.scoring.verdicts import judged, leading
 
 BASELINE = "gelu"
@@ -117,7 +123,8 @@ def board_of(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
     runs = runs_of(rows, scale)
     runs = replace(runs, merits={name: runs.merits[name] for name in complete})
 
-    beside, labels = _further_columns(paired, scale, baseline)
+    labels = ["family", *param_columns(paired, scale, baseline)]
+    beside = _figures(paired, scale, labels)
     params = paired.groupby("activation")[labels].first().dropna(axis=1, how="all").reindex(names)
     rescaled = list(params.index[params[RESCALES].isin([baseline])]) if RESCALES in params else []
     board, level = judged(runs, baseline, rescaled)
@@ -209,25 +216,13 @@ def _counts(rows: pd.DataFrame, paired: pd.DataFrame, names: list[str]) -> pd.Da
     return table.assign(reason=reasons.groupby(failed["activation"]).first()).fillna("")
 
 
-def _further_columns(
-    rows: pd.DataFrame, scale: Scale, baseline: str
-) -> tuple[list[str], list[str]]:
-    """The columns to average, and those that describe an activation: its family and `params`.
-
-    A training function does not declare its columns, so those are the ones that the baseline has.
-    """
-    options = {name for text in rows["options"].dropna().unique() for name in json.loads(text)}
-    taken = {*options, *(f"own_{name}" for name in options), "loss", "loss_option", "merit"}
-    others = [name for name in rows.columns if name not in taken]
-    beside = [name for name in scale.beside if name in rows]
-    if scale.column == "loss":
-        numbers = rows.loc[rows["activation"] == baseline, others].select_dtypes(
-            ["number", "boolean"]
-        )
-        beside = [name for name in numbers.columns[numbers.notna().any()] if name not in FILLED_IN]
-    params = [name for name in others if name not in COLUMNS and name not in beside]
-    values = rows.groupby("activation")[params].nunique()
-    return beside, ["family", *(name for name in params if values[name].max() == 1)]
+def _figures(rows: pd.DataFrame, scale: Scale, params: list[str]) -> list[str]:
+    """The columns to average. A training function declares none, so all its numbers count."""
+    if not scale.of_own_runs:
+        return [name for name in scale.beside if name in rows]
+    numbers = rows.select_dtypes(["number", "boolean"]).dropna(axis=1, how="all")
+    others = {*FILLED_IN, *option_columns(rows), *params, "loss", "merit"}
+    return [name for name in numbers.columns if name not in others]
 
 
 def _facts(rows: pd.DataFrame) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import Count, as_list
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.plugins.catalogue import Catalogue, Plugins, find_subjects
-from minwidth.plugins.setting import Setting
+from minwidth.plugins.setting import FunctionSetting, Setting
 from minwidth.runner.plan import require_distinct_names
 from minwidth.scoring.arena import Arena
 from minwidth.scoring.of_function import FunctionArena
@@ -42,7 +42,7 @@ def contestants(
 
 def arena_of(catalogue: Catalogue, setting: Setting, **choices: Any) -> Arena:
     """`choices` are further fields of the `Arena`."""
-    kind = FunctionArena if setting.is_function else MethodArena
+    kind = FunctionArena if isinstance(setting, FunctionSetting) else MethodArena
     return kind(catalogue, setting, **choices)
 
 

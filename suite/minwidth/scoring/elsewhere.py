@@ -7,8 +7,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from minwidth.errors import InputError
-from minwidth.plugins.setting import Setting
-from minwidth.runner.returned import is_diverged, own_columns
+from minwidth.plugins.scale import LossScale
+from minwidth.plugins.setting import FunctionSetting
+from minwidth.runner.returned import own_columns
 from minwidth.runner.schema import as_table
 from minwidth.scoring.of_function import SEEDS
 
@@ -43,9 +44,10 @@ def rows_from_elsewhere(
     further = runs.drop(columns=[*names, "loss"], errors="ignore").infer_objects()
     further = further.select_dtypes("number").rename(columns=str)
     records: Any = further.to_dict("records") or [{}] * len(runs)
-    scale = Setting(_ELSEWHERE, print, unit=unit, better=better, margin=margin).scale
+    scale = FunctionSetting(_ELSEWHERE, print, unit=unit, better=better, margin=margin).scale
     shared = {
         "case_id": None,
+        "params": "[]",
         "reason": "its loss is not finite",
         "problem_set": SEEDS,
         "setting_text": "The runs were made elsewhere.",
@@ -75,4 +77,4 @@ def _label(value: Any) -> str:
 
 
 def _status(loss: float) -> str:
-    return "diverged" if is_diverged(loss) else "ok"
+    return "diverged" if LossScale.diverged({"loss": loss}) else "ok"

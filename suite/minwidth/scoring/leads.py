@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special  # scipy.stats has the same functions, and is slow to import
 
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import Scale
 from minwidth.problem.arrays import Array, Indices
 from minwidth.scoring.evidence import ROUNDING_SHARE
 
@@ -213,7 +213,7 @@ class Runs:
                     "longer, or on easier problems"
                 )
         gaps, rounding = own - theirs, ROUNDING_SHARE * np.abs(theirs).max()
-        if scale.column != "loss" or np.ptp(gaps) > rounding:
+        if not scale.of_own_runs or np.ptp(gaps) > rounding:
             return ""
         if np.abs(gaps).max() <= rounding:
             return (

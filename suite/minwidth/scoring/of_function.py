@@ -2,9 +2,9 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError
@@ -24,7 +24,7 @@ SEEDS = "seeds"
 class FunctionArena(Arena):
     @cached_property
     def trainer(self) -> Trainer:
-        name, train = self.setting.name, cast(Callable[..., Any], self.setting.method)
+        name, train = self.setting.name, self.setting.method
         if self.families is not None or self.targets is not None:
             raise InputError(f"{name} brings its own data, so it takes no families or targets")
         if self.seed > _LARGEST_SEED:
@@ -40,7 +40,7 @@ class FunctionArena(Arena):
 
     @property
     def _cpu(self) -> Row:
-        takes_device = "device" in inspect.signature(cast(Any, self.setting.method)).parameters
+        takes_device = "device" in inspect.signature(self.setting.method).parameters
         return {"device": "cpu"} if takes_device else {}
 
     @cached_property
@@ -63,7 +63,9 @@ class FunctionArena(Arena):
     @property
     def description(self) -> str:
         form = " Each activation was first brought to a standard scale and shift."
-        return self.setting.described(self._options) + (form if self.in_standard_form else "")
+        return self.setting.described(self._options, "Each run was a call of {}.") + (
+            form if self.in_standard_form else ""
+        )
 
     def batches(self, activation: Activation, count: int) -> Iterator[tuple[Training, list[Row]]]:
         identity = self.identity(SEEDS)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
+
+import pandas as pd
 
 from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import as_list
@@ -11,7 +13,8 @@ from minwidth.errors import InputError, Unsupported
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.plugins.columns import Row
 from minwidth.plugins.method import Case, Method
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import Scale
+from minwidth.plugins.setting import MethodSetting
 from minwidth.problem.data import OVERLAP, DataTarget
 from minwidth.problem.family import ProblemFamily, as_classes
 from minwidth.problem.target import Target
@@ -108,13 +111,25 @@ class _Problem:
 
 
 class MethodArena(Arena):
+    setting: MethodSetting
+
     @cached_property
     def method(self) -> Method:
-        return self.catalogue.methods.find(cast(Method | str, self.setting.method))
+        return self.catalogue.methods.find(self.setting.method)
 
     @property
     def takes_gates(self) -> bool:
         return self.method.takes_gates
+
+    @property
+    def has_recipes(self) -> bool:
+        return self.method.count_recipes(self._problems(1)[0].options) > 1
+
+    def best_recipe(self, rows: pd.DataFrame) -> tuple[Row, Row]:
+        return self.method.best_recipe(rows)
+
+    def grid_ends(self, rows: pd.DataFrame) -> list[str]:
+        return self.method.grid_ends(rows)
 
     @property
     def usual_count(self) -> int:
@@ -135,18 +150,23 @@ class MethodArena(Arena):
     def description(self) -> str:
         """The setting's own words, and then what the core adds: the form and the problems."""
         form = "Each activation was first brought to a standard scale and shift."
-        parts = [self.setting.described(self._problems(1)[0].options)]
+        parts = [
+            self.setting.described(
+                self._problems(1)[0].options, "Networks came from the method {}."
+            )
+        ]
         parts.append(form if self.in_standard_form else "Each activation was used as typed.")
         sources = dict.fromkeys(each.source for each in self._set.sources if self.targets is None)
         return " ".join([*parts, *(f"The problems were {text}." for text in sources if text)])
 
     def batches(self, activation: Activation, count: int) -> Iterator[tuple[Building, list[Row]]]:
         problems, (least, most) = self._problems(count), _AT_ONCE
-        size = min(max((self.setting.problems or 0) // 2, least), most)
+        size = min(max(self.setting.problems // 2, least), most)
         scoring = Scoring(self.in_standard_form, self.setting.measure)
         # A method need not show its other options in a row, and an override must set rows apart.
         others = {k: value for k, value in self.overrides.items() if k not in SIZES}
-        shared = self.identity(self._set.name) | others
+        measure = {"measure": self.setting.measure.name} if self.setting.measure else {}
+        shared = self.identity(self._set.name, **measure) | others
         for part in (problems[k : k + size] for k in range(0, count, size)):
             cases = tuple(Case(activation, each.task, each.seed, each.options) for each in part)
             rows = [

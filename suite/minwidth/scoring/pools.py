@@ -5,12 +5,17 @@ import math
 from dataclasses import replace
 
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
 
 from minwidth.errors import InputError
-from minwidth.plugins.setting import DEFAULT_SETTING, Scale
-from minwidth.runner.returned import is_diverged
-from minwidth.runner.schema import NO_EVIDENCE, conformed, distinct, require_plausible
+from minwidth.plugins.scale import Scale, scale_from
+from minwidth.runner.schema import (
+    COLUMNS,
+    FIRST_SETTING,
+    NO_EVIDENCE,
+    conformed,
+    distinct,
+    require_plausible,
+)
 from minwidth.scoring.leads import Runs
 
 #: The columns that tell one problem from another.
@@ -24,7 +29,7 @@ _SHARED = ["setting", "method", "dtype", "method_digest"]
 def score_rows(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each score in a result table, by what they share, as JSON."""
     rows = distinct(conformed(table.reset_index(drop=True)))
-    rows = rows[rows["problem_set"].notna()].fillna({"setting": DEFAULT_SETTING})
+    rows = rows[rows["problem_set"].notna()].fillna({"setting": FIRST_SETTING})
     # In one order, the same rows always give the same table.
     rows = rows.sort_values(["setting", "seed", "target", "activation"], ignore_index=True)
     try:
@@ -48,10 +53,10 @@ def scale_of(rows: pd.DataFrame) -> Scale:
     """As the newest row has it. Rows of earlier releases say less, and are all in digits."""
     texts = rows.sort_values("time", na_position="first", kind="stable")["setting_scale"].dropna()
     try:
-        scale = TypeAdapter(Scale).validate_json(texts.iloc[-1]) if len(texts) else Scale()
-    except ValidationError:
+        scale = scale_from(json.loads(texts.iloc[-1])) if len(texts) else Scale()
+    except ValueError:
         raise InputError(f"this table is damaged: it has the scale {texts.iloc[-1]!r}") from None
-    if scale.column == "digits" and scale.margin is None:
+    if scale.margin is None and not scale.of_own_runs:
         margin = 10.0 ** (1 - (scale.decimals or 2))
         return replace(scale, margin=margin, precision=margin / 2)
     return scale
@@ -91,12 +96,27 @@ def _never_pooled(cause: str) -> InputError:
 
 
 def _merits(rows: pd.DataFrame, scale: Scale) -> "pd.Series[float]":
-    values = rows[scale.column]
-    if scale.column == "digits":
-        diverged = rows["error"] == math.inf
-    else:
-        diverged = is_diverged(values) & ~rows["status"].isin(NO_EVIDENCE)
-    return (scale.sign * values).mask(diverged, -math.inf)
+    diverged = scale.diverged(rows) & ~rows["status"].isin(NO_EVIDENCE)
+    return (scale.sign * rows[scale.column]).mask(diverged, -math.inf)
+
+
+def option_columns(rows: pd.DataFrame) -> set[str]:
+    names = {name for text in rows["options"].dropna().unique() for name in json.loads(text)}
+    return {*names, *(f"own_{name}" for name in names), "loss_option"}
+
+
+def param_columns(rows: pd.DataFrame, scale: Scale, baseline: str) -> list[str]:
+    """The columns that hold the activations' `params`."""
+    names = [name for text in rows["params"].dropna().unique() for name in json.loads(text)]
+    # Rows up to 37925ca name none. Theirs are the unknown columns with one value an activation.
+    older = rows[rows["params"].isna()]
+    known = {*COLUMNS, *option_columns(rows), *scale.beside, "merit"}
+    if scale.of_own_runs:  # a number that the baseline has too is one that the function returned
+        theirs = older[older["activation"] == baseline].select_dtypes(["number", "boolean"])
+        known |= set(theirs.dropna(axis=1, how="all").columns)
+    values = older.groupby("activation")[[name for name in rows if name not in known]].nunique()
+    names += [str(name) for name, counts in values.items() if counts.max() == 1]
+    return [name for name in dict.fromkeys(names) if name in rows]
 
 
 def runs_of(rows: pd.DataFrame, scale: Scale) -> Runs:

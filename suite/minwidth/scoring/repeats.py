@@ -38,7 +38,8 @@ class Repeats:
 
     def __init__(self, runner: Runner, setting: Setting) -> None:
         self._runner, self._setting = runner, setting
-        self._is_on = setting.is_function and runner.given.repeats
+        self._applies = setting.scale.of_own_runs
+        self._is_on = self._applies and runner.given.repeats
         #: The job of each run so far, under its `case_id`.
         self._jobs: dict[str, Job] = {}
         #: For each stored key that was looked into, whether its rows stay.
@@ -53,7 +54,7 @@ class Repeats:
 
     def execute(self, jobs: Sequence[Job], title: str) -> pd.DataFrame:
         """As `Runner.execute`."""
-        if not self._setting.is_function:
+        if not self._applies:
             return self._runner.execute(jobs, title)
         new = {job.rows[0]["case_id"]: job for job in jobs}
         new = {case: job for case, job in new.items() if case not in self._jobs}

@@ -11,7 +11,6 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import Count, Keys, Seed, Steps, checked
 from minwidth.errors import MinwidthWarning
 from minwidth.plugins.catalogue import Plugins
-from minwidth.plugins.setting import DEFAULT_SETTING
 from minwidth.problem.family import ProblemFamily
 from minwidth.problem.target import Target
 from minwidth.runner.execution import Runner, Running
@@ -44,7 +43,7 @@ def score(
     activations: Subjects | None = None,
     baseline: Activation | str = BASELINE,
     *,
-    setting: Settings = DEFAULT_SETTING,
+    setting: Settings = "narrow",
     problems: int | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,

@@ -21,7 +21,6 @@ from minwidth.scoring.leads import ALPHA, Runs
 from minwidth.scoring.pools import latest_rows, runs_of
 from minwidth.scoring.repeats import Repeats
 from minwidth.studies.procedure import Sizes, confirm, mean_merit, race
-from minwidth.studies.recipe import best_recipe, is_tuned
 from minwidth.studies.rescaling import rescalings
 from minwidth.studies.sweep import form_in
 
@@ -60,6 +59,8 @@ class Contest:
     rows: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
     #: A line of the table for each baseline.
     lines: list[Row] = field(default_factory=list)
+    #: For each activation, the options that fix its recipe.
+    _fixed: dict[str, Row] = field(default_factory=dict)
     _arenas: dict[str, Arena] = field(default_factory=dict)
 
     @property
@@ -113,24 +114,26 @@ class Contest:
             self._at_one_recipe(count)
             self._as_typed(min(count, _AS_TYPED_PROBLEMS))
 
-    def arena_for(self, stage: str, options: Row) -> Arena:
+    def arena_for(self, stage: str, options: Row, recipe: Row | None = None) -> Arena:
         """Activations with the same options share an arena, so that its problems are drawn once."""
         arena = replace(self.arena, overrides=options)
         if stage != CHOOSE:
             arena = replace(arena, seed=arena.seed + 1)
         if stage == AS_TYPED:
             arena = replace(arena, standardise=False)
-        if stage == RECIPE:
-            name = "{} at rate {learning_rates:g} and gain {gains:g}"
-            setting = replace(self.setting, name=name.format(self.setting.name, **options))
-            arena = replace(arena, setting=setting)
+        if recipe:  # under a name of their own, these rows are no part of the setting's score
+            words = " and ".join(f"{name} {value:g}" for name, value in recipe.items())
+            arena = replace(
+                arena, setting=replace(self.setting, name=f"{self.setting.name} at {words}")
+            )
         return self._arenas.setdefault(f"{stage} {options}", arena)
 
     def _executed(
         self, stage: str, entries: Sequence[tuple[str, Row]], count: int, essential: Sequence[str]
     ) -> list[pd.DataFrame]:
         """The rows of each activation under its options, on the stage's first problems."""
-        arenas = [self.arena_for(stage, options) for _, options in entries]
+        recipes = self.recipes if stage == RECIPE else {}
+        arenas = [self.arena_for(stage, options, recipes.get(name)) for name, options in entries]
         jobs = [
             arena.jobs(
                 self.activations[name], count, arena.device_on(self.runner), name in essential
@@ -146,7 +149,7 @@ class Contest:
     def _runs(self, stage: str, names: Sequence[str], count: int) -> Runs:
         entries = [(name, self.tuned.get(name, {})) for name in names]
         if stage == RECIPE:
-            entries = [(name, options | self.recipes[name]) for name, options in entries]
+            entries = [(name, options | self._fixed[name]) for name, options in entries]
         essential = self.baselines if stage in (CHOOSE, CONFIRM) else ()
         found = self._executed(stage, entries, count, essential)
         for name, rows in zip(names, found, strict=True):
@@ -211,20 +214,19 @@ class Contest:
 
     def _at_one_recipe(self, count: int) -> None:
         """Where each problem chose its own recipe, the lead with one for all problems."""
-        if not is_tuned(self.arena, self.rows[CONFIRM, self.winner]):
+        if not self.arena_for(CONFIRM, self.tuned.get(self.winner, {})).has_recipes:
             return
         names, choosing = self.compared, min(_RECIPE_PROBLEMS, self.sizes.cap)
         self._runs(CHOOSE, names, choosing)
-        best = {name: best_recipe(self.rows[CHOOSE, name][:choosing]) for name in names}
-        if not all(best.values()):
+        for name in names:
+            best = self.arena.best_recipe(self.rows[CHOOSE, name][:choosing])
+            self.recipes[name], self._fixed[name] = best
+        if not all(self.recipes.values()):
             return
-        self.recipes = {
-            k: {"learning_rates": r["rate"], "gains": r["gain"]} for k, r in best.items()
-        }
         runs = self._runs(RECIPE, names, count)
         for line in self.lines if self._all_ran(RECIPE) else []:
             lead = runs.lead(self.winner, line["baseline"], ALPHA / len(self.rivals))
-            line |= self._chosen(best, line["baseline"])
+            line |= self._chosen(self.recipes, line["baseline"])
             low, high = lead.deciding
             line |= {"recipe_delta": lead.gap.value, "recipe_low": low, "recipe_high": high}
 

@@ -13,15 +13,13 @@ from minwidth.scoring.contestants import shift_caveats
 from minwidth.scoring.cost import SIZE
 from minwidth.studies.contest import AS_TYPED, CHOOSE, CONFIRM, RECIPE, Contest
 from minwidth.studies.procedure import SPARE
-from minwidth.studies.recipe import clipped_grids
 from minwidth.studies.sweep import ends_reached, jumps
 
 
 def methods_of(contests: Sequence[Contest], caveats: Sequence[str], cost_device: str) -> str:
     """Paragraphs on the candidates, on each setting, on the statistics and on the caveats."""
     closing = [f"{text[0].upper()}{text[1:].rstrip('.')}." for text in caveats]
-    if not all(contest.setting.is_function for contest in contests):
-        closing.append(phrases.CAVEAT)
+    closing += dict.fromkeys(contest.sizes.scale.caveat for contest in contests)
     paragraphs = [
         _entrants(contests[0]),
         *_each_said_once(contests),
@@ -78,8 +76,8 @@ def _each_said_once(contests: Sequence[Contest]) -> Iterator[list[str]]:
 def _setting(contest: Contest) -> Iterator[str]:
     sizes, line, scale = contest.sizes, contest.lines[0], contest.sizes.scale
     rows = contest.rows[CONFIRM, contest.winner]
-    yield f"{rows['setting_text'].iloc[0]} {phrases.meaning(scale)}"
-    if contest.setting.is_function:
+    yield f"{rows['setting_text'].iloc[0]} {scale.meaning}"
+    if scale.of_own_runs:
         yield f"The function got the seeds {rows['seed'].min()} to {rows['seed'].max()}."
     if contest.setting.tune:
         names = [contest.winner, *contest.rivals, *contest.copies]
@@ -175,7 +173,7 @@ def _grid_ends(contest: Contest) -> Iterator[str]:
         for stage, place in {CONFIRM: setting.name, AS_TYPED: f"{setting.name}, as typed"}.items():
             if (stage, name) not in contest.rows:
                 continue
-            ends = clipped_grids(contest.rows[stage, name])
+            ends = contest.arena.grid_ends(contest.rows[stage, name])
             for option, values in setting.tune.items() if stage == CONFIRM else ():
                 chosen = contest.tuned[name][option]
                 is_ordered = len(values) > 1 and all(isinstance(v, int | float) for v in values)

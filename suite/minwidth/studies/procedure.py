@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import Scale
 from minwidth.scoring.contestants import MOST_PROBLEMS
 from minwidth.scoring.leads import ALPHA, UNSEEN_FAILURES, Mean, Runs
 

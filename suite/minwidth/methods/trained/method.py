@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from pydantic import model_validator
 from minwidth.activation.definition.gradient import slope_source
 from minwidth.arguments import Count, Keys, Positive, Several, Steps
 from minwidth.errors import Unsupported
+from minwidth.methods.trained import recipes
 from minwidth.methods.trained.descent import BATCH
 from minwidth.methods.trained.normed import Normed
 from minwidth.methods.trained.tuning import Trained, architecture_of, every_attempt
@@ -193,6 +194,12 @@ class _Trained(Method):
     def variant(self, case: Case) -> Row:
         given = super().variant(case)
         return {k: v for k, v in given.items() if k not in ("learning_rates", "gains")}
+
+    def count_recipes(self, options: Mapping[str, Any]) -> int:
+        return len(set(options["learning_rates"])) * len(set(options["gains"]))
+
+    best_recipe = staticmethod(recipes.best_recipe)
+    grid_ends = staticmethod(recipes.grid_ends)
 
     def build_batch(self, cases: Sequence[Case]) -> list[Built]:
         return _build_batch(cases)

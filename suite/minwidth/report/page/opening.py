@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from minwidth.plugins.scale import CAVEAT
 from minwidth.report.page.answer import listed
 from minwidth.report.page.beside import Study
 from minwidth.report.page.scores import Score
 from minwidth.report.tables.phrases import (
-    CAVEAT,
     LEADS,
     first_sentence,
     lead_words,

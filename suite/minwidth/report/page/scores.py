@@ -8,6 +8,7 @@ import pandas as pd
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.plugins.catalogue import Catalogue
 from minwidth.report.page.grids import Column, column_of
+from minwidth.report.tables.scores import scale_of
 from minwidth.scoring.arena import FIRST_SEED
 from minwidth.scoring.board import BASELINE, scoreboard
 from minwidth.scoring.pools import score_rows
@@ -38,7 +39,7 @@ def scores_of(table: pd.DataFrame, has_study: bool) -> list[Score]:
     usually_standardised = {k: each.standardise for k, each in Catalogue().settings.items.items()}
 
     def is_unusual(board: pd.DataFrame) -> bool:
-        usual = usually_standardised.get(board.attrs["setting"], "digits" in board)
+        usual = usually_standardised.get(board.attrs["setting"], not scale_of(board).of_own_runs)
         return bool(board.attrs["standardise"] != usual)
 
     settings = [*usually_standardised, *(board.attrs["setting"] for board in boards)]
@@ -89,7 +90,7 @@ def board_columns(board: pd.DataFrame) -> list[Column]:
     """Results have the setting's own decimals, and sort with the best first."""
     scale, decimals = board.attrs["scale"], int(board["decimals"].iloc[0])
     means = [scale["column"], "low", "high", *board.attrs["families"]]
-    if scale["column"] == "digits":
+    if not scale_of(board).of_own_runs:  # a measure's figures suit the decimals of its digits
         means += scale["beside"]
     columns = [column_of("activation", board.index.to_series())]
     for name, cells in board.items():

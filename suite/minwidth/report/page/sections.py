@@ -15,7 +15,7 @@ from minwidth.report.page.scores import Score, board_columns
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
 from minwidth.report.tables.history import what_changed
-from minwidth.report.tables.phrases import CAVEAT, LEADS, meaning
+from minwidth.report.tables.phrases import LEADS
 from minwidth.report.tables.scores import measured, scale_of, tally
 from minwidth.report.tables.studies import notes_on
 from minwidth.report.tables.summary import has_fixed_depth, is_sweep, problems
@@ -41,8 +41,9 @@ _NOT_CONFIRMED = (
     "setting's winner, quote the study."
 )
 _DELTA = (
-    "Delta is the lead over the baseline on the same problems. Intervals are 95%, corrected for "
-    "the number of activations. Leading marks the best and those that are level with it."
+    "Delta is the lead over the baseline on the same problems. Intervals are 95%, widened so "
+    "that at most 5% of the verdicts better and worse are false. Leading marks the best and those "
+    "that are level with it."
 )
 _THRESHOLD = (
     "The dashed line is the minimum width. A black bar is a floor: the least error of any narrower "
@@ -110,10 +111,10 @@ def _scores(scores: list[Score], rows: pd.DataFrame, beside: Beside) -> Iterator
     yield Section("overview", "Activations by setting", lines, figures, [grid])
     for number, (heading, board, _) in enumerate(scores):
         lines = [
-            f"{measured(board)} {meaning(scale_of(board))}",
+            f"{measured(board)} {scale_of(board).meaning}",
             tally(board),
             _NOT_CONFIRMED if board.attrs["setting"] in winners else "",
-            f"{_DELTA} {CAVEAT}" if "digits" in board else _DELTA,
+            f"{_DELTA} {scale_of(board).caveat}".strip(),
         ]
         if "origins_low" in board:
             lines.append(

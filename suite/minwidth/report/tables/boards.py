@@ -4,14 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from minwidth.errors import InputError
-from minwidth.report.tables.formats import as_text, number
+from minwidth.report.tables.formats import as_text, number, require_columns
 from minwidth.report.tables.phrases import cell, lead_cell, lead_heading, unit_of, wins_cell
 
 _SHORT = {"oscillating": "osc.", "discontinuous": "disc."}
 #: The columns that name a row, once `reset_index` has taken them out of the index.
 _LABELS = ("setting", "activation")
-_NEEDED = ("low", "high", "delta", "delta_low", "delta_high", "verdict")
+SCORE_TABLE = ["low", "high", "delta", "delta_low", "delta_high", "verdict"]
 
 
 def mean_column(row: Any) -> str:
@@ -24,12 +23,7 @@ def render_board(table: pd.DataFrame, format: str) -> str:
     board = _labelled(table)
     if format == "csv":
         return as_text(board.reset_index(), format)
-    needed = ["loss" if "loss" in board else "digits", *_NEEDED]
-    if missing := [name for name in needed if name not in list(board.columns)]:
-        raise InputError(
-            f"this table of scores lacks the column{'s' if len(missing) > 1 else ''} "
-            f"{', '.join(missing)}; filter its rows, or stack tables with pd.concat"
-        )
+    require_columns(board, ["loss" if "loss" in board else "digits", *SCORE_TABLE], "scores")
     grid = _grid(board)
     bold = pd.DataFrame(False, grid.index, grid.columns)
     if "leading" in board:

@@ -4,16 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from minwidth.errors import InputError
-from minwidth.report.tables.formats import as_text
+from minwidth.report.tables.formats import as_text, require_columns
 from minwidth.scoring.cost import COST_COLUMNS
 
 #: Tables of earlier releases have no interval for both passes.
-_SHOWN = [name for name in COST_COLUMNS if name not in ("time_low", "time_high", "reason")]
-
-
-def is_costs(table: object) -> bool:
-    return isinstance(table, pd.DataFrame) and "backward_ns" in table and "case_id" not in table
+COST_TABLE = [name for name in COST_COLUMNS if name not in ("time_low", "time_high", "reason")]
 
 
 def render_costs(table: pd.DataFrame, format: str) -> str:
@@ -25,8 +20,7 @@ def render_costs(table: pd.DataFrame, format: str) -> str:
         labels = 1
     if format == "csv":
         return as_text(table, format)
-    if missing := [name for name in ["activation", *_SHOWN] if name not in table]:
-        raise InputError(f"this table of costs lacks the columns {', '.join(missing)}")
+    require_columns(table, ["activation", *COST_TABLE], "costs")
     ratio = f"× {table.attrs['baseline']}" if "baseline" in table.attrs else "ratio"
     headers = ["forward, ns", ratio, "backward, ns", ratio, f"both, {ratio}", "saved, bytes", ratio]
     rows: Any = table.to_dict("records")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from minwidth.errors import unknown_name
+from minwidth.errors import InputError, unknown_name
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 #: With what pylatexenc makes of these, LaTeX would not print them well.
@@ -48,6 +48,14 @@ def gain(value: float) -> str:
     if value > 1 and mantissa == 0.5:
         return f"2^{math.log2(value):.0f}"
     return number(value)
+
+
+def require_columns(table: pd.DataFrame, names: list[str], kind: str) -> None:
+    if missing := [name for name in names if name not in list(table.columns)]:
+        raise InputError(
+            f"this table of {kind} lacks the column{'s' if len(missing) > 1 else ''} "
+            f"{', '.join(missing)}; filter its rows, or stack tables with pd.concat"
+        )
 
 
 def to_csv(grid: pd.DataFrame) -> str:

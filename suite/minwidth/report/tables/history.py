@@ -20,6 +20,7 @@ _ASV_FORMAT = 2
 #: The table has a column for each of the benchmarks' parameters between these two groups.
 _LEADING = ["commit", "date", "machine", "benchmark"]
 _TRAILING = ["ratio", "value", "unit", "low", "high", "status", "version"]
+HISTORY_TABLE = ["benchmark", "commit", "ratio"]
 
 #: Runs of one commit agree more closely than this, so a larger step in a ratio is the code's.
 FACTOR = 1.15
@@ -121,10 +122,6 @@ def _parameter(text: str) -> Any:
     with suppress(ValueError, SyntaxError):
         return ast.literal_eval(text)
     return text
-
-
-def is_history(table: object) -> bool:
-    return isinstance(table, pd.DataFrame) and {"benchmark", "commit", "ratio"} <= set(table)
 
 
 def labelled(history: pd.DataFrame) -> pd.DataFrame:

@@ -103,7 +103,7 @@ def _settings(catalogue: Catalogue) -> pd.DataFrame:
             "setting": name,
             "method": each.method_name,
             "options": ", ".join(f"{k}={v}" for k, v in each.options.items() if not np.ndim(v)),
-            "set": "" if each.is_function else "+".join(map(_name, as_list(each.families))),
+            "set": "+".join(map(_name, as_list(getattr(each, "families", [])))),
             "problems": each.problems,
         }
         for name, each in catalogue.settings.items.items()

@@ -9,11 +9,10 @@ from typing import Any
 import pandas as pd
 
 from minwidth.arguments import as_list
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import Scale
 from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT, UNDECIDED
 from minwidth.scoring.verdicts import UNBEATEN
 
-CAVEAT = "Digits hold at this size and budget, and do not predict the accuracy of large networks."
 LEADS = "A positive lead is always an advantage, so for a loss it means a lower one."
 #: How each verdict reads between an activation's name and its baseline's.
 _RELATIONS = {
@@ -144,20 +143,6 @@ def is_matched(row: Any) -> bool:
 
 def software(minwidth_version: str, torch_version: str) -> str:
     return f"We scored activations with minwidth {minwidth_version} on PyTorch {torch_version}."
-
-
-def meaning(scale: Scale) -> str:
-    """What is compared, and what becomes of a run that diverges."""
-    if scale.column == "digits":
-        return (
-            f"A problem's digits are -log10 of {scale.of}. Digits are kept between 0 and 6, and a "
-            "fit that diverges counts as 0."
-        )
-    unit = f" in {scale.unit}" if scale.unit else ""
-    text = f"A problem is one seed. A lead is by how much the result{unit} is {scale.better}."
-    if scale.worst is not None:
-        return f"{text} A run that diverges counts as {scale.worst:g}."
-    return f"{text} An activation with a run that diverged has no mean, and is never better."
 
 
 def intervals(baseline: str, compared: str | None) -> str:

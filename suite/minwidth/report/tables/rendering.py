@@ -1,20 +1,31 @@
 """Comparisons as text. A case that did not succeed shows its status in place of a cost."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
-from minwidth.report.tables.boards import render_board
+from minwidth.report.tables.boards import SCORE_TABLE, render_board
 from minwidth.report.tables.comparison import KIND_BOUND, Comparison
-from minwidth.report.tables.costs import is_costs, render_costs
+from minwidth.report.tables.costs import COST_TABLE, render_costs
 from minwidth.report.tables.formats import as_text, gain, number
-from minwidth.report.tables.history import is_history, what_changed
-from minwidth.report.tables.studies import ESSENTIAL, render_study
+from minwidth.report.tables.history import HISTORY_TABLE, what_changed
+from minwidth.report.tables.studies import STUDY_TABLE, render_study
 
 _SHORT: dict[object, str] = {"tolerance": "tol"}
 #: The interval of a median over too few seeds. It is not printed.
 _UNKNOWN = -math.inf, math.inf
+
+Renderer = Callable[[pd.DataFrame, str], str]
+#: The columns that each kind of table declares, and what renders it. Rows of results come first.
+_KINDS: list[tuple[list[str], Renderer | None]] = [
+    (["activation", "target", "method", "status"], None),
+    (STUDY_TABLE, render_study),
+    (SCORE_TABLE, render_board),
+    (COST_TABLE, render_costs),
+    (HISTORY_TABLE, lambda table, _: what_changed(table)),
+]
 
 
 def render(
@@ -45,17 +56,8 @@ def render(
         >>> mw.render(mw.run("relu", "runge", 0.1), "width", format="csv").split()
         ['activation,runge', 'relu,2.0']
     """
-    # A table keeps its columns through pandas and CSV, so those tell its kind.
-    columns = set(table.columns) if isinstance(table, pd.DataFrame) else set()
-    if not columns & {"case_id", "status"}:
-        if columns >= set(ESSENTIAL):
-            return render_study(table, format)
-        if any(word in str(name) for name in columns for word in ("digits", "delta", "verdict")):
-            return render_board(table, format)
-        if is_costs(table):
-            return render_costs(table, format)
-    if is_history(table):
-        return what_changed(table)
+    if isinstance(table, pd.DataFrame) and (renderer := _renderer(table)):
+        return renderer(table, format)
     comparison = Comparison(table, metric, baseline)
     if ranking:
         grid = comparison.ranking if format == "csv" else ranking_grid(comparison)
@@ -76,6 +78,12 @@ def render(
     if note and format != "csv":
         text += ("\n% " if format == "latex" else "\n\n") + note
     return text
+
+
+def _renderer(table: pd.DataFrame) -> Renderer | None:
+    """That of the kind whose columns the table has most fully. They outlive pandas and CSV."""
+    present = {*table.columns, *table.index.names}
+    return max(_KINDS, key=lambda kind: len(present.intersection(kind[0])) / len(kind[0]))[1]
 
 
 def _with_equals(best: pd.DataFrame, grid: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from minwidth.errors import InputError
-from minwidth.plugins.setting import Scale
+from minwidth.plugins.scale import Scale, scale_from
 from minwidth.report.tables import phrases
 from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, WORSE
 
@@ -29,7 +29,7 @@ def by_setting(table: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def scale_of(board: pd.DataFrame) -> Scale:
-    return Scale(**board.attrs["scale"])
+    return scale_from(board.attrs["scale"])
 
 
 def _baselines_mean(board: pd.DataFrame) -> str:
@@ -50,7 +50,7 @@ def _sentence(board: pd.DataFrame, name: str) -> str:
 
 
 def _problems(about: Any) -> str:
-    if about["scale"]["column"] == "loss":
+    if scale_from(about["scale"]).of_own_runs:
         return f"{about['problems']} seeds"
     where = f"{about['problem_set']}, seed {about['problem_seed']}"
     if about.get("overlap") is None:
@@ -93,11 +93,9 @@ def measured(board: pd.DataFrame) -> str:
     """What the table measured, in a sentence or three."""
     about, scale = board.attrs, scale_of(board)
     first = phrases.first_sentence(_description(about))
-    what, setting = f"Mean results ({scale.better} is better)", about["setting"]
-    if scale.column == "digits":
-        what, setting = "Mean correct digits", setting + ", as typed" * (not about["standardise"])
+    setting = about["setting"] + ", as typed" * (not (about["standardise"] or scale.of_own_runs))
     return (
-        f"{what} on {_problems(about)}, in the setting {setting}. "
+        f"{scale.heading} on {_problems(about)}, in the setting {setting}. "
         f"{first}.{_shortfall(board)}{_scope(about)}"
     )
 
@@ -151,11 +149,11 @@ def _methods(board: pd.DataFrame) -> str:
         f"{who} {_problems(about)}{families}.{shortfall}",
         is_ours and "On each problem, all had the same random draws.",
         _description(about),
-        phrases.meaning(scale),
+        scale.meaning,
         phrases.intervals(about["baseline"], compared),
         compared and f"Each interval has the level {100 * about['level']:.4g}%.",
         phrases.allowances(scale),
         phrases.allowances_explained([scale]) + _scope(about),
-        scale.column == "digits" and phrases.CAVEAT,
+        scale.caveat,
     ]
     return " ".join(str(part).strip() for part in parts if part)

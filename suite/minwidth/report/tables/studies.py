@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from minwidth.report.tables import phrases
-from minwidth.report.tables.formats import as_text, escaped, literal, number
+from minwidth.report.tables.formats import as_text, escaped, literal, number, require_columns
 from minwidth.report.tables.phrases import cell, signed, verdict_sentences
 
 STUDY_COLUMNS = [
@@ -20,7 +20,7 @@ STUDY_COLUMNS = [
     *["unit", "precision", "margin", "decimals", "candidates"],
 ]
 #: A table from an earlier release may lack any column after these.
-ESSENTIAL = STUDY_COLUMNS[: STUDY_COLUMNS.index("capped") + 1]
+STUDY_TABLE = STUDY_COLUMNS[: STUDY_COLUMNS.index("capped") + 1]
 _CAPPED = "†"
 #: What the columns of a recipe are called in words.
 _RECIPE = {"rate": "learning rate", "gain": "first-layer factor"}
@@ -125,6 +125,7 @@ def render_study(table: pd.DataFrame, format: str) -> str:
     """The verdicts, and then a second table with the controls and the choices."""
     if format == "csv" or table.empty:
         return as_text(table, format)
+    require_columns(table, STUDY_TABLE, "a study")
     notes = (f"% {note}" if format == "latex" else note for note in notes_on(table))
     return "\n\n".join([*_parts(table, format), *notes])
 

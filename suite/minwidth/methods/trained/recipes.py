@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from minwidth.plugins.columns import Row, digits_of
-from minwidth.scoring.arena import Arena
-from minwidth.scoring.of_method import MethodArena
 
 #: A grid clips if more than this share of the problems choose one and the same end of it.
 _MOST_AT_AN_END = 0.5
@@ -24,28 +22,19 @@ def _tried(rows: pd.DataFrame) -> pd.DataFrame:
     return tried.fillna({"error": np.inf})
 
 
-def is_tuned(arena: Arena, rows: pd.DataFrame) -> bool:
-    """Whether these rows chose among rates or gains, by options that a recipe can fix."""
-    if not isinstance(arena, MethodArena):
-        return False
-    options = dict(arena.method.checked_options({}))
-    takes_a_recipe = "learning_rates" in options and "gains" in options
-    return takes_a_recipe and len(_tried(rows).drop_duplicates(["rate", "gain"])) > 1
-
-
-def best_recipe(rows: pd.DataFrame) -> Row:
+def best_recipe(rows: pd.DataFrame) -> tuple[Row, Row]:
     """The rate and gain with the most digits on average, or nothing if no fit ran."""
     tried = _tried(rows)
     if tried.empty:
-        return {}
+        return {}, {}
     means = (
         tried.assign(digits=digits_of(tried["error"])).groupby(["rate", "gain"])["digits"].mean()
     )
-    rate, gain = means.index[int(means.argmax())]
-    return {"rate": float(rate), "gain": float(gain)}
+    rate, gain = map(float, means.index[int(means.argmax())])
+    return {"rate": rate, "gain": gain}, {"learning_rates": rate, "gains": gain}
 
 
-def clipped_grids(rows: pd.DataFrame) -> list[str]:
+def grid_ends(rows: pd.DataFrame) -> list[str]:
     """A phrase for each end of a grid that most of these rows' problems chose."""
     tried, phrases = _tried(rows), []
     grids = [
