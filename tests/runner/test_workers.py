@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
+from unittest.mock import Mock
 
 import dask
 import pandas as pd
@@ -133,6 +134,16 @@ def test_a_dead_parent_is_noticed_though_getppid_goes_on_naming_it(monkeypatch, 
             parent.wait()
         watcher.join(30)
         assert not watcher.is_alive()
+
+
+def test_a_queue_of_jobs_is_waited_for(monkeypatch):
+    monkeypatch.setattr(sending, "GRACE_S", -1)
+    client = Mock(**{"nthreads.side_effect": [{"worker": 1}, {}, {}]})
+    client.get_metadata.return_value = {"type": "dask_jobqueue.slurm.SLURMCluster"}
+    check = sending.watchdog(client)
+    with pytest.warns(mw.MinwidthWarning, match="wait for its next job") as said:
+        check(), check()
+    assert len(said) == 1
 
 
 def test_a_cluster_that_loses_its_only_worker_ends_with_an_error(monkeypatch):

@@ -6,7 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import minwidth as mw
+from minwidth.cli.parser import make_parser
+from minwidth.errors import unknown_name
 from minwidth.methods.fitted.noise import USE_BEST
 from minwidth.network.export import EXPORTS, require_exportable
 from minwidth.plugins.catalogue import find_activation, find_target
@@ -23,17 +27,20 @@ from minwidth.report.tables.summary import summary
 from minwidth.runner.building import BEST, build, expectation
 from minwidth.runner.checkup import check_all
 from minwidth.runner.store import TABLE
+from minwidth.scoring.elsewhere import read_runs
 from minwidth.scoring.leads import NO_VERDICT
 
 #: The flags that choose a file's columns.
 _COLUMN_FLAGS = ("x", "y", "ignore")
+#: The arguments of `score` that also apply to a file of runs.
+_WITH_RUNS = ("runs", "activations", "baseline", "ladder", "format", "words")
 
 
 def _options(arguments: Namespace, *left_out: str) -> dict[str, Any]:
     """The arguments of the library's call. CSV files are read here if flags choose columns."""
     options = {k: v for k, v in vars(arguments).items() if k not in ("command", "words", *left_out)}
-    if "options" in options:
-        options["options"] = dict(options["options"])
+    for name in {"options", "ladder"} & set(options):
+        options[name] = dict(options[name])
     columns = {flag: options.pop(flag, []) for flag in _COLUMN_FLAGS}
     if given := [flag for flag in _COLUMN_FLAGS if columns[flag]]:
         named = [options["target"]] if "target" in options else options["targets"] or []
@@ -58,19 +65,50 @@ def _run(arguments: Namespace) -> bool:
 
 
 def _score(arguments: Namespace) -> bool:
-    options = _options(arguments, "format")
+    options = _options(arguments, "format", "runs")
     options["activations"] = arguments.activations or None
     if len(options.get("setting", [])) == 1:  # a list of one would give a table over settings
         (options["setting"],) = options["setting"]
-    board = mw.score(**options, progress=True)
+    board = _logged(arguments) if arguments.runs else mw.score(**options, progress=True)
+    if arguments.dry_run:
+        return _bill(board, arguments.format)
     print(mw.render(board, format=arguments.format))
     if arguments.format == "terminal":
         print("", conclusion(board), sep="\n")
     return not (board["verdict"] == NO_VERDICT).any()
 
 
+def _logged(arguments: Namespace) -> pd.DataFrame:
+    """The table of the runs in a file. A flag about training would be lost, so it is refused."""
+    usual = vars(make_parser().parse_args(["score"]))
+    for name, value in vars(arguments).items():
+        if name not in _WITH_RUNS and value != usual.get(name):
+            raise mw.InputError(f"--runs scores the runs in a file, and takes no `{name}`")
+    runs = read_runs(arguments.runs)
+    if arguments.activations and "activation" in runs:
+        for name in set(arguments.activations) - set(runs["activation"]):
+            raise unknown_name("activation", name, runs["activation"].dropna())
+        runs = runs[runs["activation"].isin([*arguments.activations, arguments.baseline])]
+    ladder = dict(getattr(arguments, "ladder", []))
+    for name, values in ladder.items():
+        if values and name in runs:
+            runs = runs[runs[name].isin(values)]
+    return mw.scoreboard(runs, arguments.baseline, ladder=list(ladder))
+
+
+def _bill(table: pd.DataFrame, format: str = "terminal") -> bool:
+    print(as_text(table, format, labels=2))
+    if format == "terminal":
+        least, most = table[["least", "most"]].sum()
+        total = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+        print(f"\n{total} runs, less any that are stored. Nothing was trained.")
+    return True
+
+
 def _study(arguments: Namespace) -> bool:
     table = mw.study(**{k: v for k, v in _options(arguments).items() if v is not None})
+    if arguments.dry_run:
+        return _bill(table)
     print(
         mw.render(table),
         f"\nThe tables, the figure and the methods are in {arguments.out}\n",

@@ -47,12 +47,23 @@ def _option(text: str) -> tuple[str, Any]:
     return name, value
 
 
+def _rungs(text: str) -> tuple[str, list[Any]]:
+    name, _, values = text.partition("=")
+    return name, [_option(f"={each.strip()}")[1] for each in values.strip("[]").split(",") if each]
+
+
 def setting(parser: ArgumentParser, dest: str, default: str) -> None:
     """The settings of a score or a study, and what can replace their options and problems."""
     help = f"a name from `minwidth list settings`, `all`, or FILE.py:FUNCTION (default: {default})"
     repeatable(parser, "--setting", dest, help, default=SUPPRESS)
     help = "replaces an option of the setting"
     repeatable(parser, "--option", "options", help, type=_option, metavar="NAME=VALUE", default=[])
+    help = "an option that rises from rung to rung; the first measures the effort"
+    repeatable(
+        parser, "--ladder", "ladder", help, type=_rungs, metavar="NAME=A,B,C", default=SUPPRESS
+    )
+    help = "print the least and the most runs of each stage, and train nothing"
+    parser.add_argument("--dry-run", action="store_true", help=help)
     repeatable(parser, "--target", "targets", "a name or a CSV file, in place of a set")
     columns(parser)
 

@@ -66,6 +66,10 @@ def _score(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("activations", nargs="*", metavar="NAME|FILE.py", help="default: all")
     add("--baseline", default="gelu", metavar="NAME", help="default: %(default)s")
+    help = (
+        "score the runs in this file, which has the columns activation, seed, loss and perhaps step"
+    )
+    add("--runs", metavar="FILE.csv", help=help)
     flags.setting(parser, "setting", "narrow")
     flags.counts(
         parser,

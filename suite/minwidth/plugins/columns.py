@@ -40,7 +40,9 @@ RECORD: Mapping[str, type] = {
     **dict.fromkeys(["minwidth_version", "torch_version", "commit", "cpu", "device"], str),
     **dict.fromkeys(["threads", "workers"], int),
     **dict.fromkeys(["time", "case_id", "key", "activation_digest", "target_digest"], str),
-    **dict.fromkeys(["method_digest", "activation_curve", "files_read", "repeat", "params"], str),
+    **dict.fromkeys(
+        ["method_digest", "activation_curve", "files_read", "repeat_changes", "param_columns"], str
+    ),
     **dict.fromkeys(["torch_seed", "format_version"], int),
 }
 #: The names that a plugin's method may not use for its own columns.
@@ -48,11 +50,17 @@ CORE_COLUMNS = {*CASE, *MEASURED, *RECORD}
 #: The inputs at which `activation_curve` holds an activation's values.
 CURVE_INPUTS = np.linspace(-4, 4, 41)
 
+#: What a ladder adds to each row of a table of scores.
+LADDER_COLUMNS = (
+    *("speedup", "speedup_low", "speedup_high", "time_speedup", "time_speedup_low"),
+    *("time_speedup_high", "speedup_reason", "trend", "ladder"),
+)
 #: The columns that a table of scores may have, whatever its setting.
 BOARD_COLUMNS = (
     *("digits", "loss", "low", "high", "delta", "delta_low", "delta_high", "verdict", "delta_se"),
     *("wins", "leading", "origins_low", "origins_high", "problems", "diverged", "failed", "reason"),
     *("rescaled", "rescaled_delta", "rescaled_low", "rescaled_high", "unit", "margin", "decimals"),
+    *LADDER_COLUMNS,
 )
 #: One problem that is solved exactly must not outweigh many others in a mean.
 MOST_DIGITS = 6.0

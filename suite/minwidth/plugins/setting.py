@@ -11,6 +11,7 @@ from pydantic import Field
 from minwidth.arguments import Count, Keys, Positive, Several, checked, require_name
 from minwidth.errors import InputError
 from minwidth.plugins.columns import BOARD_COLUMNS, CORE_COLUMNS
+from minwidth.plugins.ladder import Ladder, rungs_of
 from minwidth.plugins.method import Method
 from minwidth.plugins.scale import ROUNDING, LossScale, Scale, decimals_for
 from minwidth.problem.family import ProblemFamily
@@ -95,6 +96,8 @@ class Setting:
         better: For a function: whether a "lower" or a "higher" result is better.
         worst: For a function: the result that a run counts as if its own is not finite.
         tune: The values to try for each option that a study tunes, for both sides alike.
+        ladder: Options with a value for each rung, such as {"steps": [500, 2000, 8000]}. Scores and
+            studies then run on every rung. The first option measures the effort.
         precision: The half-width that a study's intervals reach: none, or 0.05.
         margin: The difference within which two activations are equivalent: twice the precision,
             or 0.1.
@@ -122,6 +125,7 @@ class Setting:
     _: KW_ONLY
     problems: int = 8
     tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    ladder: Ladder = field(default_factory=dict)
     precision: float | None = None
     margin: float | None = None
     rounding: float = 0.0
@@ -151,6 +155,7 @@ class Setting:
                 object.__setattr__(self, each.name, each.default)
         given = {k: value for k, value in vars(self).items() if k in _Checked.model_fields}
         object.__setattr__(self, "tune", checked(_Checked, given, f"setting {self.name!r}: ").tune)
+        rungs_of(self.ladder)
         if self.precision and self.precision < 2 * self.rounding:
             raise InputError(
                 f"setting {self.name!r}: precision must be at least twice the allowance for "

@@ -25,6 +25,7 @@ _NUMBER = re.compile(r"[-+]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE
 Names = Iterable[str] | str
 
 _SUFFIXES = (".csv", ".tsv", ".dat", ".txt")
+_MEND = "drop that row, write numbers there, or leave the column out with --ignore"
 _TRUTH = {"true": 1, "false": 0}
 
 
@@ -123,7 +124,7 @@ def csv_target(path: str | Path, y: Names = (), x: Names = (), ignore: Names = (
     table = _without_unnamed(file, table, inputs_are_chosen=bool(x))
     inputs, outputs = _chosen(file, list(table.columns), x, y, ignore)
     columns = {
-        name: _values(f"{path}: column {name!r}", table[name], may_be_labels=outputs == [name])
+        name: column_values(f"{path}: column {name!r}", table[name], _MEND, outputs == [name])
         for name in [*inputs, *outputs]
     }
     values = pd.DataFrame(columns)
@@ -196,7 +197,9 @@ def _choice_in_words(names: list[str], outputs: list[str], x: list[str], ignore:
     return "[" + re.sub(r"\s", " ", choice) + "]"
 
 
-def _values(label: str, cells: pd.Series, may_be_labels: bool) -> pd.Series:
+def column_values(
+    label: str, cells: pd.Series, advice: str, may_be_labels: bool = False
+) -> pd.Series:
     """A column's numbers; or its text, if it may be a column of labels and holds no number."""
     cells = cells.mask(cells.isin(MISSING))
     filled = cells.dropna()
@@ -209,6 +212,4 @@ def _values(label: str, cells: pd.Series, may_be_labels: bool) -> pd.Series:
         advice = "save numbers with a decimal point, and with no decimal or grouping commas"
     elif may_be_labels and is_text(cells):
         return cells
-    else:
-        advice = "drop that row, write numbers there, or leave the column out with --ignore"
     raise InputError(f"{label} has the text {text[:40]!r} in row {row}; {advice}")

@@ -68,7 +68,7 @@ def activation_columns(activation: Activation, catalogue: Catalogue) -> Row:
         "activation": activation.name,
         "family": activation.family,
         **params,
-        "params": json.dumps(list(params)),
+        "param_columns": json.dumps(list(params)),
         "plugin": source.name if source else None,
         "plugin_version": source.version if source else None,
     }

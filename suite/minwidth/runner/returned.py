@@ -1,7 +1,9 @@
 """What a training function returns, as the columns of its row."""
 
+import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -29,10 +31,21 @@ def returned_columns(returned: Any) -> Row:
         raise BadReturn(
             f"returned no loss, but {found[:80]}; return one number, or a dict with the key 'loss'"
         )
+    if hasattr(values.get("curve"), "items"):
+        values["curve"] = _curve(values["curve"])
     for name, value in values.items():
         if value is not None and type(value) not in COLUMN_TYPES:
             values[name] = str(value)  # hours of training are not thrown away for a side column
     return {"loss": float(loss), **own_columns(values)}
+
+
+def _curve(curve: Any) -> Any:
+    """A mapping from step to loss as JSON. Any other mapping is left to become text."""
+    with suppress(TypeError, ValueError, RuntimeError):
+        pairs = sorted((float(step), float(_plain(loss))) for step, loss in curve.items())
+        points = {f"{step:.15g}": float(f"{loss:.7g}") for step, loss in pairs}
+        return json.dumps(points, separators=(",", ":"))
+    return curve
 
 
 def _plain(value: Any) -> Any:

@@ -119,7 +119,8 @@ def on_dask(client: Any) -> Dispatch:
 def watchdog(client: Any) -> Callable[[], None]:
     """A check that raises once the cluster's workers are gone for good.
 
-    A cluster that has never had a worker may be waiting in a job queue, so it has no time limit.
+    A cluster's jobs may wait in a queue for hours. So there is no time limit before the first
+    worker, nor ever if dask-jobqueue manages the cluster.
     """
     last_seen: float | None = None
 
@@ -128,6 +129,12 @@ def watchdog(client: Any) -> Callable[[], None]:
         if client.nthreads():
             last_seen = time.monotonic()
         elif last_seen is not None and time.monotonic() - last_seen > GRACE_S:
+            manager = client.get_metadata("cluster-manager-info", {}).get("type", "")
+            if manager.startswith("dask_jobqueue"):
+                last_seen = None
+                message = "the cluster has no worker now, so the runs wait for its next job"
+                warnings.warn(message, MinwidthWarning, stacklevel=2)
+                return
             raise MinwidthError(
                 f"the Dask cluster has had no worker for {GRACE_S:g} s; start one and run again. "
                 "A results folder keeps the finished cases"

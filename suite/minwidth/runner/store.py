@@ -160,11 +160,11 @@ def _holds(table: pd.DataFrame, cases: Cases) -> bool:
     written: dict[str, tuple[str, ...]] = {}
     for _, rows in cases:
         for row in rows:
-            mark = row["time"], str(row.get("key") or ""), str(row.get("repeat") or "")
+            mark = row["time"], str(row.get("key") or ""), str(row.get("repeat_changes") or "")
             written[row["case_id"]] = max(mark, written.get(row["case_id"], ()))
     # Rows have their time in UTC, as text of one length.
     times = np.datetime_as_string(table["time"].dt.tz_localize(None).to_numpy(), "us")
-    keys, repeats = table["key"].fillna(""), table["repeat"].fillna("")
+    keys, repeats = table["key"].fillna(""), table["repeat_changes"].fillna("")
     marks = zip((f"{time}+00:00" for time in times), keys, repeats, strict=True)
     return written.items() <= set(zip(table["case_id"], marks, strict=True))
 

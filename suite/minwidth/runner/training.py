@@ -2,8 +2,8 @@
 
 import gc
 import inspect
+import json
 import random
-import sys
 import sysconfig
 import time
 import traceback
@@ -28,6 +28,9 @@ from minwidth.plugins.scale import LossScale
 from minwidth.plugins.swap import refusing_calls_left
 from minwidth.runner.loaders import allowing_children
 from minwidth.runner.returned import BadReturn, returned_columns
+
+#: A row holds at most this many values of one learnt parameter.
+_MOST_VALUES = 64
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,9 @@ class Training:
                 activation = standardised(activation, torch.get_default_dtype())
         options = {**trainer.options, **({"device": device} if trainer.takes_device else {})}
         watched, use = _watched(activation)
-        _forget_compiled_code()
+        # torch compiles a model's code for eight activations, and runs any further one eagerly.
+        # This also imports what the first optimiser would, so that no run's time includes that.
+        torch.compiler.reset()
         start = time.perf_counter()
         with _collecting(), _seeded(self.seed), allowing_children(), refusing_calls_left():
             try:
@@ -76,11 +81,12 @@ class Training:
                 raise InputError(f"{trainer.name} {_what_happened(error)}") from None
             use.note_seed()  # for a function that has no optimiser
             seconds = time.perf_counter() - start
+        learnt = use.learnt()
         use.require_training(trainer.name, activation.name)
         row = {"status": "ok", "reason": "", "threads": torch.get_num_threads(), **form, **returned}
         if LossScale.diverged(row):
             row |= {"status": "diverged", "reason": f"the loss was {row['loss']}"}
-        return [{**row, "build_s": seconds, "torch_seed": use.seed}]
+        return [{**row, "build_s": seconds, "torch_seed": use.seed, "learnt": learnt}]
 
 
 def _what_happened(error: BaseException) -> str:
@@ -106,6 +112,8 @@ class _Use:
     #: Under the id of each parameter of a layer: the parameter, and its values at its first
     #: gradient. It is None once the run is over, and in a checkpoint.
     starts: dict[int, tuple[Tensor, Tensor | None]] | None = None
+    #: The same parameters by name, for each layer.
+    layers: tuple[dict[str, Tensor], ...] = ()
 
     def __call__(self, layer: nn.Module | None = None, *_: object) -> None:
         self.ran = True
@@ -125,11 +133,29 @@ class _Use:
     def follow(self, layer: nn.Module) -> None:
         if self.starts is None:
             return
-        for each in layer.parameters():
+        new: dict[str, Tensor] = {}
+        for name, each in layer.named_parameters():
             learns = each.requires_grad and each.is_leaf and not nn.parameter.is_lazy(each)
             if learns and id(each) not in self.starts:
                 self.starts[id(each)] = each, None
                 each.register_post_accumulate_grad_hook(self._note_gradient)
+                new[name] = each
+        self.layers += (new,) if new else ()
+
+    def learnt(self) -> str | None:
+        """The parameters of each layer that trained, as JSON. A large tensor gives its mean."""
+
+        def values(tensor: Tensor) -> Any:
+            tensor = tensor.detach().double().squeeze()
+            return (tensor if tensor.numel() <= _MOST_VALUES else tensor.mean()).tolist()
+
+        starts = self.starts or {}
+        trained = [
+            {name: values(each) for name, each in layer.items()}
+            for layer in self.layers
+            if any(starts[id(each)][1] is not None for each in layer.values())
+        ]
+        return json.dumps(trained) if trained else None
 
     def _note_gradient(self, parameter: Tensor) -> None:
         is_first = self.starts and self.starts[id(parameter)][1] is None
@@ -138,7 +164,7 @@ class _Use:
 
     def require_training(self, function: str, activation: str) -> None:
         """Refuse a run whose loss is not that of the activation as its author meant it."""
-        starts, self.starts = self.starts or {}, None
+        starts, self.starts, self.layers = self.starts or {}, None, ()
         if not self.ran:
             raise InputError(
                 f"{function} never ran {activation!r}, so its loss says nothing about it; "
@@ -200,12 +226,6 @@ def _watched(activation: Activation) -> tuple[Activation, _Use]:
     use.starts = {}
     kind = type("Activation", (_Watched,), {"use": use})
     return kind(**{f.name: getattr(activation, f.name) for f in fields(activation) if f.init}), use
-
-
-def _forget_compiled_code() -> None:
-    """torch compiles a model's code for eight activations, and runs any further one eagerly."""
-    if "torch._dynamo" in sys.modules:  # importing it takes seconds, and then nothing is compiled
-        torch.compiler.reset()
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, Literal
 
@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 from packaging.version import parse
 
+from minwidth.arguments import as_list
 from minwidth.errors import InputError, unknown_name
-from minwidth.plugins.columns import BOARD_COLUMNS
+from minwidth.plugins.columns import BOARD_COLUMNS, Row
 from minwidth.plugins.scale import Scale, decimals_for
 from minwidth.problem.fingerprint import digest
 from minwidth.runner.returned import FILLED_IN
-from minwidth.scoring.elsewhere import rows_from_elsewhere
+from minwidth.scoring.elsewhere import named_runs, rows_from_elsewhere
 from minwidth.scoring.evidence import objections
+from minwidth.scoring.ladder import along_ladder, by_rung
 from minwidth.scoring.leads import NO_VERDICT, Runs
 from minwidth.scoring.pools import (
     latest_rows,
@@ -25,6 +27,7 @@ from minwidth.scoring.pools import (
     runs_of,
     scale_of,
     score_rows,
+    scored_rows,
 )
 from minwidth.scoring.verdicts import judged, leading
 
@@ -44,14 +47,16 @@ def scoreboard(
     unit: str = "",
     better: Literal["lower", "higher"] = "lower",
     margin: float | None = None,
+    ladder: Iterable[str] | str = (),
 ) -> pd.DataFrame:
     """The table of a score, from its stored rows or from runs that were made elsewhere.
 
     Args:
         table: Rows as from `mw.load_results`, with one score for each setting among them. Or a
-            plain frame of `activation`, `seed` and `loss`, and perhaps a `setting` and the
-            `step` at which each run ended.
+            plain frame of `activation`, `seed` and `loss`, and perhaps a `setting` and a
+            `step`. A run with several steps counts by its last.
         baseline: Each activation is compared with this one, on the problems that they share.
+        ladder: The columns of the options that make these runs a ladder, the effort first.
         unit, better, margin: For a plain frame, what they are in `mw.Setting`.
 
     Returns:
@@ -64,27 +69,37 @@ def scoreboard(
     """
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"expected a DataFrame of rows, not a {type(table).__name__}")
-    if "case_id" not in table:
-        table = rows_from_elsewhere(table, unit, better, margin)
-    elif (unit, better, margin) != ("", "lower", None):
+    is_stored = "case_id" in table
+    if is_stored and (unit, better, margin) != ("", "lower", None):
         raise InputError("these rows carry their setting's unit, direction and margin")
-    by_setting: dict[str, dict[str, pd.DataFrame]] = {}
-    for shared, rows in score_rows(table).items():
-        by_setting.setdefault(json.loads(shared)["setting"], {})[shared] = rows
-    if not by_setting:
-        raise InputError("these rows hold no score; `minwidth score` makes them")
+    table = scored_rows(table) if is_stored else named_runs(table)
     boards = {}
-    for setting, scores in by_setting.items():
-        if len(scores) > 1:
+    for setting, own in table.groupby("setting"):
+        rungs, parts = by_rung(own, as_list(ladder)) if ladder else ([{}], [own])
+        if not is_stored:
+            parts = [rows_from_elsewhere(part, unit, better, margin) for part in parts]
+        boards[str(setting)] = table_of(rungs, parts, baseline)
+    if not boards:
+        raise InputError("these rows hold no score; `minwidth score` makes them")
+    return over_settings(boards) if len(boards) > 1 else boards.popitem()[1]
+
+
+def table_of(rungs: Sequence[Row], parts: Sequence[pd.DataFrame], baseline: str) -> pd.DataFrame:
+    """The table of one setting, from the rows on each of its rungs."""
+    boards, scored = [], []
+    for part in parts:
+        if len(scores := score_rows(part)) > 1:
             raise InputError(
-                f"the setting {setting} has {len(scores)} scores here, and scores from different "
-                "problems, methods, options or code are never pooled; keep the rows of one of: "
-                + _differences(list(scores))
+                f"the setting {json.loads(min(scores))['setting']} has {len(scores)} scores here, "
+                "and scores from different problems, methods, options or code are never pooled; "
+                f"name a `ladder`, or keep the rows of one of: {_differences(sorted(scores))}"
             )
         shared, rows = scores.popitem()
-        boards[setting] = board = board_of(rows, baseline)
+        board = board_of(rows, baseline)
         board.attrs = _UNLESS_RECORDED | json.loads(shared) | board.attrs
-    return over_settings(boards) if len(boards) > 1 else board
+        boards.append(board)
+        scored.append(rows)
+    return along_ladder(rungs, boards, scored) if len(rungs) > 1 else boards[0]
 
 
 def _differences(scores: list[str]) -> str:

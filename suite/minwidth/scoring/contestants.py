@@ -1,7 +1,7 @@
 """What a score and a study both start from: the activations, and an arena for each setting."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,6 +75,12 @@ def settings_for(
         raise InputError("name at least one setting")
     require_distinct_names(found, "settings")
     return list(dict.fromkeys(found))
+
+
+def bill_of(stages: Mapping[str, Iterable[tuple[str, int, int]]]) -> pd.DataFrame:
+    """The table of a dry run, from each setting's stages with their least and most runs."""
+    lines = [(setting, *stage) for setting, own in stages.items() for stage in own]
+    return pd.DataFrame(lines, columns=["setting", "stage", "least", "most"])
 
 
 def shift_caveats(rows: pd.DataFrame) -> list[str]:

@@ -2,15 +2,19 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from minwidth.errors import InputError
 from minwidth.plugins.scale import LossScale
 from minwidth.plugins.setting import FunctionSetting
+from minwidth.problem.csv import column_values, read_cells
 from minwidth.runner.returned import own_columns
 from minwidth.runner.schema import as_table
+from minwidth.scoring.curves import RUN, measured_steps
 from minwidth.scoring.of_function import SEEDS
 
 _NEEDED = ["activation", "seed", "loss"]
@@ -18,36 +22,49 @@ _NEEDED = ["activation", "seed", "loss"]
 _ELSEWHERE = "elsewhere"
 
 
-def rows_from_elsewhere(
-    frame: pd.DataFrame, unit: str, better: Literal["lower", "higher"], margin: float | None
-) -> pd.DataFrame:
-    """Runs with one seed are a pair. A loss that is missing counts as a run that diverged."""
+def named_runs(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with a setting, an activation and a seed as text, and numbers for loss and step."""
     runs = _flat(frame)
     if lacking := [name for name in _NEEDED if name not in runs]:
         raise InputError(
             "expected rows from mw.load_results, or a frame with the columns activation, seed and "
             f"loss; this one lacks {' and '.join(lacking)}"
         )
-    names = runs.assign(setting=runs.get("setting", _ELSEWHERE))[["setting", "activation", "seed"]]
-    if names.isna().any(axis=None):
-        raise InputError(f"some run lacks its {names.isna().any().idxmax()}")
-    names = names.astype(object).map(_label)
-    if (twice := names.duplicated()).any():
-        _, activation, seed = names[twice].iloc[0]
-        raise InputError(f"{activation} has several runs with the seed {seed}; keep one of them")
+    runs = runs.assign(setting=runs.get("setting", _ELSEWHERE))
+    for name in RUN:
+        codes, labels = pd.factorize(runs[name])
+        if (codes < 0).any():
+            raise InputError(f"some run lacks its {name}")
+        runs[name] = np.array(list(map(_label, labels)), object)[codes]
     for name in runs.columns.intersection(["loss", "step"]):
         try:
             runs[name] = pd.to_numeric(runs[name]).astype(float)
         except (TypeError, ValueError) as error:
             raise InputError(f"the column {name} must hold numbers: {error}") from None
+    return runs
 
+
+def rows_from_elsewhere(
+    frame: pd.DataFrame, unit: str, better: Literal["lower", "higher"], margin: float | None
+) -> pd.DataFrame:
+    """Runs with one seed are a pair, and a run with several steps counts by its last.
+
+    A loss that is missing counts as a run that diverged.
+    """
+    runs = named_runs(frame)
+    if "step" in runs:
+        runs = measured_steps(runs).drop_duplicates(RUN, keep="last")
+    names = runs[RUN]
+    if (twice := names.duplicated()).any():
+        _, activation, seed = names[twice].iloc[0]
+        raise InputError(f"{activation} has several runs with the seed {seed}; keep one of them")
     further = runs.drop(columns=[*names, "loss"], errors="ignore").infer_objects()
     further = further.select_dtypes("number").rename(columns=str)
     records: Any = further.to_dict("records") or [{}] * len(runs)
     scale = FunctionSetting(_ELSEWHERE, print, unit=unit, better=better, margin=margin).scale
     shared = {
         "case_id": None,
-        "params": "[]",
+        "param_columns": "[]",
         "reason": "its loss is not finite",
         "problem_set": SEEDS,
         "setting_text": "The runs were made elsewhere.",
@@ -61,6 +78,25 @@ def rows_from_elsewhere(
     )
 
 
+def read_runs(path: str | Path) -> pd.DataFrame:
+    """A CSV file of runs, as such a frame. A further column that holds text is left out."""
+    cells = read_cells(Path(path).expanduser())
+    cells.columns = [n.lower() if n.lower() in (*RUN, "loss", "step") else n for n in cells.columns]
+    cells = _flat(cells.loc[:, cells.columns != ""].rename_axis("line")).set_index("line")
+    runs = pd.DataFrame(index=cells.index)
+    for name in cells.columns.intersection(RUN):
+        runs[name] = cells[name].str.normalize("NFC").replace("", None)
+    for name in cells.columns.difference(RUN):
+        try:
+            runs[name] = column_values(f"{path}: column {name!r}", cells[name], "mend that row")
+        except InputError:
+            if name in ("loss", "step"):
+                raise
+    if "seed" in runs:  # 1 and 1.0 are one seed
+        runs["seed"] = runs["seed"].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    return runs.reset_index(drop=True)
+
+
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with the named levels of its index as columns, and its rows numbered anew."""
     levels = [name for name in frame.index.names if name is not None and name not in frame]
@@ -72,7 +108,7 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _label(value: Any) -> str:
     """A join turns whole numbers into floats, and the seed 1.0 is still the seed 1."""
-    is_whole = isinstance(value, float) and value.is_integer()
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if is_whole else value)
 
 

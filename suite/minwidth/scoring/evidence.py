@@ -50,7 +50,7 @@ def objections(rows: pd.DataFrame, baseline: str) -> dict[str, str]:
 
 
 def _leak(rows: pd.DataFrame, baseline: str) -> str:
-    changes = [json.loads(text).get("loss", 0) for text in rows["repeat"].dropna().unique()]
+    changes = [json.loads(text).get("loss", 0) for text in rows["repeat_changes"].dropna().unique()]
     if not any(changes) or max(changes) <= noise_limit(rows, baseline):
         return ""
     return (

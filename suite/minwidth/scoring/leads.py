@@ -126,6 +126,13 @@ class Runs:
     def mean(self, values: Array) -> Mean:
         return stratified_mean(values, self.strata, self.overlap)
 
+    def interval(self, values: Array, alpha: float = ALPHA) -> tuple[float, float, float]:
+        """The mean of a value on each problem, and its ends: over recordings, if there are some."""
+        mean = self.mean(values)
+        half = mean.half_width(alpha) + self.scale.rounding
+        ends = mean.value - half, mean.value + half
+        return mean.value, *(self.over_origins(values, *ends, alpha) or ends)
+
     def stake(self, *names: str) -> float:
         """What a run that diverges costs the best of these, or 0 if the setting has no worst."""
         if self.scale.worst is None:

@@ -26,10 +26,15 @@ STRATUM = ["problem_family", "d_in", "d_out"]
 _SHARED = ["setting", "method", "dtype", "method_digest"]
 
 
+def scored_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a result table that belong to some score, each with its setting."""
+    rows = conformed(table.reset_index(drop=True))
+    return rows[rows["problem_set"].notna()].fillna({"setting": FIRST_SETTING})
+
+
 def score_rows(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each score in a result table, by what they share, as JSON."""
-    rows = distinct(conformed(table.reset_index(drop=True)))
-    rows = rows[rows["problem_set"].notna()].fillna({"setting": FIRST_SETTING})
+    rows = distinct(scored_rows(table))
     # In one order, the same rows always give the same table.
     rows = rows.sort_values(["setting", "seed", "target", "activation"], ignore_index=True)
     try:
@@ -84,7 +89,7 @@ def latest_rows(rows: pd.DataFrame, scale: Scale) -> pd.DataFrame:
 
 def _require_one_loss(rows: pd.DataFrame) -> None:
     """If a function repeats exactly, two folders with two losses for one run had other data."""
-    noises = [json.loads(text) for text in rows["repeat"].dropna().unique()]
+    noises = [json.loads(text) for text in rows["repeat_changes"].dropna().unique()]
     if noises and not any("loss" in noise for noise in noises):
         losses = rows.groupby(["activation", "seed"])["loss"].nunique()
         for name, seed in losses.index[losses > 1]:
@@ -107,9 +112,9 @@ def option_columns(rows: pd.DataFrame) -> set[str]:
 
 def param_columns(rows: pd.DataFrame, scale: Scale, baseline: str) -> list[str]:
     """The columns that hold the activations' `params`."""
-    names = [name for text in rows["params"].dropna().unique() for name in json.loads(text)]
+    names = [name for text in rows["param_columns"].dropna().unique() for name in json.loads(text)]
     # Rows up to 37925ca name none. Theirs are the unknown columns with one value an activation.
-    older = rows[rows["params"].isna()]
+    older = rows[rows["param_columns"].isna()]
     known = {*COLUMNS, *option_columns(rows), *scale.beside, "merit"}
     if scale.of_own_runs:  # a number that the baseline has too is one that the function returned
         theirs = older[older["activation"] == baseline].select_dtypes(["number", "boolean"])

@@ -6,7 +6,7 @@ No watch on code and files sees all that a run rests on. A repeat does:
   the function's noise, something else has changed, and all runs are redone.
 - After an edit, one run of each activation is repeated. If it returns the same, its rows stay.
 - The first new run is repeated at the end. What changes is the function's noise, or state that
-  leaks from run to run. The rows keep it in their column `repeat`.
+  leaks from run to run. The rows keep it in their column `repeat_changes`.
 """
 
 import json
@@ -45,7 +45,7 @@ class Repeats:
         #: For each stored key that was looked into, whether its rows stay.
         self._stays: dict[str, bool] = {}
         self._is_checked = False
-        #: The rows that have no `repeat` yet, and what they get if it is measured already.
+        #: The rows that have no `repeat_changes` yet, and what they get if it is measured already.
         self._unrepeated: dict[str, Row] = {}
         self._noise: Row | None = None
         #: What the next line says: the counts, and each cause with its activations.
@@ -63,17 +63,25 @@ class Repeats:
         if self._redone:  # this may take hours, so the user hears why at once
             self._say()
         rows = self._runner.execute(jobs, title)
-        lacking = rows["repeat"].isna() & ~rows["status"].isin(NO_EVIDENCE)
+        lacking = rows["repeat_changes"].isna() & ~rows["status"].isin(NO_EVIDENCE)
         self._unrepeated |= {row["case_id"]: row for row in as_rows(rows[lacking])}
         return rows
 
+    def stages(self) -> list[tuple[str, int, int]]:
+        """For a dry run: the least and the most runs that are repeated, if none is stored."""
+        return [("repeating", 1, 1)] if self._is_on else []
+
     def finished(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """`rows` with their `repeat`, after the last of the runs that decide."""
+        """`rows` with their `repeat_changes`, after the last of the runs that decide."""
         self._say()
         unrepeated, self._unrepeated = self._unrepeated, {}
         first = next((row for row in unrepeated.values() if row["status"] == "ok"), None)
         if not self._is_on or first is None:
-            return rows
+            return (
+                rows
+                if self._noise is None
+                else rows.fillna({"repeat_changes": json.dumps(self._noise)})
+            )
         if self._noise is None:
             again = self._again(first)
             if again["status"] in NO_EVIDENCE:
@@ -82,8 +90,8 @@ class Repeats:
                 return rows
             self._noise = _changes(first, again)
         repeat = json.dumps(self._noise)
-        self._runner.amend(list(unrepeated), {"repeat": repeat})
-        return rows.fillna({"repeat": repeat})
+        self._runner.amend(list(unrepeated), {"repeat_changes": repeat})
+        return rows.fillna({"repeat_changes": repeat})
 
     def _review(self, cases: list[str]) -> None:
         """Leave each of these stored rows with today's key if it holds, and another if not."""
@@ -140,7 +148,7 @@ class Repeats:
 
     def _doubt(self, witness: Row, again: Row, alike: pd.DataFrame) -> str:
         """Why the repeat does not vouch for the other runs, or "" if it does."""
-        noise = json.loads(witness.get("repeat", "{}"))
+        noise = json.loads(witness.get("repeat_changes", "{}"))
         if not self._is_on:
             return "no run was repeated"
         if again["status"] in NO_EVIDENCE:
@@ -175,8 +183,8 @@ class Repeats:
     def _moved(self, stored: Row, again: Row) -> str:
         """The name of a number that has changed by more than the function's noise, or ""."""
         changes = _changes(stored, again)
-        if "repeat" in stored:
-            noise = json.loads(stored["repeat"])
+        if "repeat_changes" in stored:
+            noise = json.loads(stored["repeat_changes"])
         elif "loss" in changes:  # its score never got to its end, so the noise is measured now
             noise = self._noise = _changes(again, self._required(self._again(stored)))
         else:

@@ -12,11 +12,13 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import InputError
 from minwidth.plugins.columns import Row
+from minwidth.plugins.ladder import rung_words
 from minwidth.plugins.setting import Setting
 from minwidth.report.tables.studies import STUDY_COLUMNS
 from minwidth.runner.execution import Runner
 from minwidth.scoring.arena import Arena, in_turns
 from minwidth.scoring.board import board_of
+from minwidth.scoring.ladder import along_ladder, with_costs
 from minwidth.scoring.leads import ALPHA, Runs
 from minwidth.scoring.pools import latest_rows, runs_of
 from minwidth.scoring.repeats import Repeats
@@ -28,7 +30,7 @@ from minwidth.studies.sweep import form_in
 #: others share theirs. The words name the stages on the bars of progress.
 CHOOSE, CONFIRM, AS_TYPED, RECIPE = "choosing", "confirming", "as typed", "with one recipe"
 #: The comparison as typed takes at most this many of the problems that confirm.
-_AS_TYPED_PROBLEMS = 50
+AS_TYPED_PROBLEMS = 50
 #: A recipe is chosen on at most this many problems.
 _RECIPE_PROBLEMS = 15
 #: Options and rescalings are chosen on a third of the pilot's problems, within this range.
@@ -39,15 +41,18 @@ _TUNING_PROBLEMS = 2, 8
 class Contest:
     """The candidates against the baselines. `arena` draws the problems that choose.
 
-    `candidates` are all that were entered, and may include baselines.
+    `candidates` are all that were entered, and may include baselines. On a ladder, each rung is a
+    contest with its options as the arena's overrides. The highest holds the others in `lower`.
     """
 
     arena: Arena
     runner: Runner
+    repeats: Repeats
     sizes: Sizes
     activations: dict[str, Activation]
     candidates: Sequence[str]
     baselines: Sequence[str]
+    lower: list["Contest"] = field(default_factory=list)
     winner: str = ""
     #: For each activation, the values that it chose of the setting's `tune`, or its recipe.
     tuned: dict[str, Row] = field(default_factory=dict)
@@ -57,6 +62,8 @@ class Contest:
     copies: list[str] = field(default_factory=list)
     #: For each stage and activation, its rows in the order of the problems.
     rows: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
+    #: The table of a score against the first baseline, with a row for each activation and rung.
+    means: pd.DataFrame = field(default_factory=pd.DataFrame)
     #: A line of the table for each baseline.
     lines: list[Row] = field(default_factory=list)
     #: For each activation, the options that fix its recipe.
@@ -82,9 +89,17 @@ class Contest:
         """The winner and its rivals, if all their runs gave results."""
         return [self.winner, *self.rivals] if pd.notna(self.lines[0]["delta"]) else []
 
-    @cached_property
-    def repeats(self) -> Repeats:
-        return Repeats(self.runner, self.setting)
+    @property
+    def rungs(self) -> list["Contest"]:
+        """The contest on each rung. The lowest makes the choices, as its runs are cheapest."""
+        return [*self.lower, self]
+
+    def stage(self, name: str) -> str:
+        return f"{name} at {rung_words(self.arena.overrides)}" if self.arena.overrides else name
+
+    @property
+    def recipe_problems(self) -> int:
+        return min(_RECIPE_PROBLEMS, self.sizes.cap)
 
     @cached_property
     def grid(self) -> list[Row]:
@@ -98,25 +113,58 @@ class Contest:
         return min(max(self.sizes.pilot // 3, least), most)
 
     def run(self) -> None:
+        lowest, *higher = self.rungs
+        lowest._choose()
+        for rung in higher:
+            rung.winner = lowest.winner
+            if rung is self:
+                self.tried_copies, self.copies, lowest.copies = (
+                    lowest.tried_copies,
+                    lowest.copies,
+                    [],
+                )
+            rung._tune(rung._confirming)
+        runs = confirm(self.winner, self._confirming[:-1], self.sizes, partial(self._runs, CONFIRM))
+        count = len(runs.merits[self.winner])
+        for rung in self.lower:
+            rung._runs(CONFIRM, rung._confirming, count)
+        self._conclude(runs)
+        if self.compared:
+            self._at_one_recipe(count)
+            self._as_typed(min(count, AS_TYPED_PROBLEMS))
+
+    @property
+    def _confirming(self) -> list[str]:
+        return [*self.rivals, *self.copies, self.winner]
+
+    def _choose(self) -> None:
         self._tune([*self.baselines, *self.challengers])
-        choosing, confirming = partial(self._runs, CHOOSE), partial(self._runs, CONFIRM)
+        choosing = partial(self._runs, CHOOSE)
         self.winner = race(self.challengers, self.baselines[0], self.sizes, choosing)
         if not self.arena.in_standard_form:
             for name in self.rivals:
                 self._choose_copies(name)
-        names = [*self.rivals, *self.copies]
-        runs = confirm(self.winner, names, self.sizes, confirming)
-        count = len(runs.merits[self.winner])
-        rows = pd.concat(self.rows[CONFIRM, name] for name in [*names, self.winner])
-        rows = self.repeats.finished(rows)
-        self.lines = [self._line(board_of(rows, name), name, runs) for name in self.rivals]
-        if self.compared:
-            self._at_one_recipe(count)
-            self._as_typed(min(count, _AS_TYPED_PROBLEMS))
+
+    def _conclude(self, runs: Runs) -> None:
+        """Make the tables. `runs` are those of this rung."""
+        parts = [pd.concat(r.rows[CONFIRM, name] for name in r._confirming) for r in self.rungs]
+        parts = [self.repeats.finished(rows) for rows in parts]
+        for baseline in self.rivals:
+            boards = [board_of(rows, baseline) for rows in parts]
+            for board, rung in zip(boards, self.rungs, strict=True):
+                for option in self.setting.tune:
+                    board[option] = [rung.tuned[name][option] for name in board.index]
+            if self.lower:
+                table = along_ladder([dict(r.arena.overrides) for r in self.rungs], boards, parts)
+            else:
+                table = with_costs(boards[0], parts[0])
+            self.lines.append(self._line(table.tail(len(boards[-1])), baseline, runs))
+            if baseline == self.rivals[0]:
+                self.means = table
 
     def arena_for(self, stage: str, options: Row, recipe: Row | None = None) -> Arena:
         """Activations with the same options share an arena, so that its problems are drawn once."""
-        arena = replace(self.arena, overrides=options)
+        arena = replace(self.arena, overrides={**self.arena.overrides, **options})
         if stage != CHOOSE:
             arena = replace(arena, seed=arena.seed + 1)
         if stage == AS_TYPED:
@@ -140,7 +188,7 @@ class Contest:
             )
             for arena, (name, _) in zip(arenas, entries, strict=True)
         ]
-        rows = self.repeats.execute(in_turns(jobs), f"{self.setting.name}, {stage}")
+        rows = self.repeats.execute(in_turns(jobs), f"{self.setting.name}, {self.stage(stage)}")
         rows = rows.set_index("case_id")
         ids = [[row["case_id"] for job in own for row in job.rows] for own in jobs]
         # Stored rows may be older than the setting's present words.
@@ -216,7 +264,7 @@ class Contest:
         """Where each problem chose its own recipe, the lead with one for all problems."""
         if not self.arena_for(CONFIRM, self.tuned.get(self.winner, {})).has_recipes:
             return
-        names, choosing = self.compared, min(_RECIPE_PROBLEMS, self.sizes.cap)
+        names, choosing = self.compared, self.recipe_problems
         self._runs(CHOOSE, names, choosing)
         for name in names:
             best = self.arena.best_recipe(self.rows[CHOOSE, name][:choosing])
@@ -238,11 +286,8 @@ class Contest:
         for line in self.lines if self._all_ran(AS_TYPED) else []:
             gaps = [r.counted(self.winner) - r.counted(line["baseline"]) for r in (typed, formed)]
             for name, values in {"as_typed": gaps[0], "scale": gaps[0] - gaps[1]}.items():
-                mean = typed.mean(values)
-                half = mean.half_width() + self.sizes.scale.rounding
-                ends = mean.value - half, mean.value + half
-                low, high = typed.over_origins(values, *ends) or ends
-                line |= {name: mean.value, f"{name}_low": low, f"{name}_high": high}
+                mean, low, high = typed.interval(values)
+                line |= {name: mean, f"{name}_low": low, f"{name}_high": high}
 
     def _all_ran(self, stage: str) -> bool:
         return not any(self.reason(stage, name) for name in self.compared)

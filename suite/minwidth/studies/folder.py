@@ -2,26 +2,34 @@
 
 import hashlib
 import io
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from minwidth.errors import InputError
+from minwidth.activation.definition.activation import Activation
+from minwidth.activation.definition.learning import with_parameters
+from minwidth.errors import InputError, MinwidthError
 from minwidth.files import write_atomically
 from minwidth.report.tables.formats import to_csv
 from minwidth.report.tables.studies import with_captions
-from minwidth.studies.contest import Contest
+from minwidth.scoring.board import over_settings
+from minwidth.studies.contest import CONFIRM, Contest
 from minwidth.studies.sweep import jumps
 
 FILES = [
-    *["study.csv", "sweep.csv", "table.md", "table.tex"],
+    *["means.csv", "study.csv", "sweep.csv", "table.md", "table.tex"],
     *["methods.txt", "figure.pdf", "caption.txt"],
 ]
 RECORD = ".study.json"
+#: The figure draws an activation's learnt shape for at most this many layers of its runs.
+_MOST_LEARNT = 12
 _SWEEP = [
     *["setting", "activation", "delta", "delta_low", "delta_high", "problems", "reason"],
     *["centre", "unit", "value", "height"],
@@ -33,25 +41,46 @@ def paper_files(table: pd.DataFrame, contests: Sequence[Contest], methods: str) 
     from minwidth.report.plot.study import StudyFigure  # pyplot is slow to import
 
     activations = contests[0].activations
-    forms = {name: form for contest in contests for name, form in contest.forms().items()}
+    forms = {name: form for each in contests for name, form in each.rungs[0].forms().items()}
     jumping = jumps([activations[name] for name in contests[0].candidates], forms)
     sweep = _sweep(contests)
-    figure, pdf = StudyFigure(table, sweep, activations, forms, jumping), io.BytesIO()
+    means = over_settings({contest.setting.name: contest.means for contest in contests})
+    learnt = {name: shapes for each in contests for name, shapes in learnt_shapes(each).items()}
+    figure, pdf = (
+        StudyFigure(table, means, sweep, activations, learnt, forms, jumping),
+        io.BytesIO(),
+    )
     figure.drawn().savefig(pdf, format="pdf", metadata={"CreationDate": None})
     texts = {
+        "means.csv": to_csv(means.reset_index()),
         "study.csv": to_csv(table),
         "sweep.csv": to_csv(sweep),
-        "table.md": with_captions(table, "markdown"),
-        "table.tex": with_captions(table, "latex"),
+        "table.md": with_captions(table, means, "markdown"),
+        "table.tex": with_captions(table, means, "latex"),
         "methods.txt": methods + "\n",
         "caption.txt": figure.caption() + "\n",
     }
     return {"figure.pdf": pdf.getvalue(), **{name: text.encode() for name, text in texts.items()}}
 
 
+def learnt_shapes(contest: Contest) -> dict[str, list[Activation]]:
+    """For each activation that learnt its parameters, its first few layers as they ended."""
+    found: dict[str, list[Activation]] = {}
+    for name in contest.compared:
+        runs = map(json.loads, contest.rows[CONFIRM, name]["learnt"].dropna())
+        # A method learns one set for a network, and a training function one for each layer.
+        layers = [layer for run in runs for layer in (run if isinstance(run, list) else [run])]
+        with suppress(MinwidthError):  # one that differs between channels is no single curve
+            for layer in layers[:_MOST_LEARNT]:
+                values = np.concatenate([np.ravel(each) for each in layer.values()])
+                own = with_parameters(replace(contest.activations[name], gate=False), values)
+                found.setdefault(name, []).append(own)
+    return found
+
+
 def _sweep(contests: Sequence[Contest]) -> pd.DataFrame:
     lines = []
-    for contest in contests:
+    for contest in (each.rungs[0] for each in contests):
         constants = {name: asdict(form.rounded()) for name, form in contest.forms().items()}
         lines += [line | constants.get(line["activation"], {}) for line in contest.sweep()]
     return pd.DataFrame(lines, columns=_SWEEP)

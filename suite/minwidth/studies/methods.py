@@ -1,5 +1,6 @@
 """A study's methods and caveats in words: what a reviewer needs to judge it, or to repeat it."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
@@ -79,12 +80,15 @@ def _setting(contest: Contest) -> Iterator[str]:
     yield f"{rows['setting_text'].iloc[0]} {scale.meaning}"
     if scale.of_own_runs:
         yield f"The function got the seeds {rows['seed'].min()} to {rows['seed'].max()}."
-    if contest.setting.tune:
-        names = [contest.winner, *contest.rivals, *contest.copies]
-        chosen = (f"{name} chose {_values(contest.tuned[name])}" for name in names)
+    if contest.lower:
+        yield phrases.ladder([rung.arena.overrides for rung in contest.rungs])
+        yield "The winner and the rescaled baselines were chosen on the lowest rung."
+    for rung in contest.rungs if contest.setting.tune else []:
+        names = [rung.winner, *rung.rivals, *rung.copies]
+        chosen = (f"{name} chose {_values(rung.tuned[name])}" for name in names)
         yield (
-            f"Each activation tried {_values(contest.setting.tune)} on {contest.tuning_problems} "
-            f"problems, and kept its best: {'; '.join(chosen)}."
+            f"{rung.stage('Each activation')} tried {_values(rung.setting.tune)} on "
+            f"{rung.tuning_problems} problems, and kept its best: {'; '.join(chosen)}."
         )
     if contest.tried_copies:
         yield (
@@ -159,7 +163,7 @@ def caveats(contests: Sequence[Contest]) -> list[str]:
 
 def _lost_runs(contest: Contest) -> Iterator[str]:
     for name in contest.challengers:
-        if reason := contest.reason(CHOOSE, name):
+        if reason := contest.rungs[0].reason(CHOOSE, name):
             yield f"{name!r} dropped out of a race: {reason}"
     for stage in (RECIPE, AS_TYPED):
         for name in contest.compared:
@@ -169,13 +173,14 @@ def _lost_runs(contest: Contest) -> Iterator[str]:
 
 def _grid_ends(contest: Contest) -> Iterator[str]:
     setting = contest.setting
-    for name in contest.compared:
-        for stage, place in {CONFIRM: setting.name, AS_TYPED: f"{setting.name}, as typed"}.items():
-            if (stage, name) not in contest.rows:
+    for rung, name in itertools.product(contest.rungs, contest.compared):
+        where = rung.stage(setting.name)
+        for stage, place in {CONFIRM: where, AS_TYPED: f"{where}, as typed"}.items():
+            if (stage, name) not in rung.rows:
                 continue
-            ends = contest.arena.grid_ends(contest.rows[stage, name])
+            ends = rung.arena.grid_ends(rung.rows[stage, name])
             for option, values in setting.tune.items() if stage == CONFIRM else ():
-                chosen = contest.tuned[name][option]
+                chosen = rung.tuned[name][option]
                 is_ordered = len(values) > 1 and all(isinstance(v, int | float) for v in values)
                 if is_ordered and chosen in (min(values), max(values)):
                     ends.append(f"{option} = {chosen:g}")
@@ -194,7 +199,7 @@ def _sweep_ends(contest: Contest) -> Iterator[str]:
 
 
 def _form_caveats(contest: Contest) -> Iterator[str]:
-    forms = contest.forms()
+    forms = contest.rungs[0].forms()
     for one, other in jumps([contest.activations[name] for name in contest.candidates], forms):
         yield (
             f"the standard form jumps between the neighbours {one!r} and {other!r} (centres "

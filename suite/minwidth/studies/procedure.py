@@ -87,20 +87,40 @@ def race(candidates: Sequence[str], baseline: str, sizes: Sizes, ask: Ask) -> st
     """
     if len(candidates) == 1:
         return candidates[0]
-    crowd = math.sqrt(max(len(candidates) / _USUAL_CANDIDATES, 1))
-    count = max(round(_FIRST_ROUND * sizes.pilot / math.sqrt(crowd)), 2)
+    count = _first_round(len(candidates), sizes)
     runs = ask(list(dict.fromkeys([baseline, *candidates])), count)
     deviation = _usual_deviation(runs, candidates, baseline)
     as_in_a_pilot = Mean(0, deviation / math.sqrt(sizes.pilot), sizes.pilot - 1, sizes.pilot)
-    spent = len(runs.merits) * count
-    budget = _RACE_RUNS * crowd * sizes.needed_for_scatter(as_in_a_pilot)
-    left, alive = max(budget - spent, _LEAST_LATER * spent), list(candidates)
+    needed = sizes.needed_for_scatter(as_in_a_pilot)
+    left, alive = _later_runs(len(candidates), len(runs.merits) * count, needed), list(candidates)
     while len(alive := _survivors(runs, alive)) > 1:
         rounds = math.ceil(math.log2(len(alive)))
         if extra := int(left / (rounds * len(alive))):
             runs = ask(alive, count := count + extra)
             left -= extra * len(alive)
     return alive[0]
+
+
+def race_runs(candidates: Sequence[str], baseline: str, sizes: Sizes, done: int) -> tuple[int, int]:
+    """The least and the most runs of a race, in which each has the first `done` runs already."""
+    entrants, count = len({baseline, *candidates}), _first_round(len(candidates), sizes)
+    least = entrants * max(count - done, 0)
+    if len(candidates) == 2:  # the better half of two is the winner
+        return least, least
+    return least, least + int(_later_runs(len(candidates), entrants * count, sizes.cap))
+
+
+def _crowd(candidates: int) -> float:
+    return math.sqrt(max(candidates / _USUAL_CANDIDATES, 1))
+
+
+def _first_round(candidates: int, sizes: Sizes) -> int:
+    return max(round(_FIRST_ROUND * sizes.pilot / math.sqrt(_crowd(candidates))), 2)
+
+
+def _later_runs(candidates: int, spent: int, needed: int) -> float:
+    """The runs for the later rounds, if a confirmation would need so many problems."""
+    return max(_RACE_RUNS * _crowd(candidates) * needed - spent, _LEAST_LATER * spent)
 
 
 def _usual_deviation(runs: Runs, candidates: Sequence[str], baseline: str) -> float:

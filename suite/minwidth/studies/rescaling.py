@@ -13,7 +13,7 @@ from minwidth.errors import MinwidthError
 from minwidth.scoring.board import RESCALES
 
 #: The (a, b) that every study tries.
-_USUAL = (4, 1), (0.25, 1), (1, 2), (1, 0.5), (1, 4)
+USUAL = (4, 1), (0.25, 1), (1, 2), (1, 0.5), (1, 4)
 #: The inputs on which a copy is matched to the winner, and the values of |b| that it starts from.
 _INPUTS, _STEEPNESS = np.linspace(-3, 3, 121), 2 ** np.linspace(-8, 8, 33)
 #: The closest copy is tried if it differs from the winner by less than the first share of the
@@ -33,7 +33,7 @@ class Rescaled(nn.Module):
 
 def rescalings(baseline: Activation, winner: Activation) -> tuple[list[Activation], str | None]:
     """The usual copies and the one closest to the winner, with its name if it is the winner."""
-    factors, same = list(_USUAL), None
+    factors, same = list(USUAL), None
     if (closest := _closest(baseline, winner)) and closest[:2] != (1, 1):
         a, b, distance = closest
         factors.append((a, b))

@@ -1,5 +1,6 @@
 """`mw.study`: a contest in each setting, and their table."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,8 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.arguments import Keys, Positive, Seed, as_list, checked
 from minwidth.errors import InputError, MinwidthWarning
 from minwidth.plugins.catalogue import Plugins
+from minwidth.plugins.columns import LADDER_COLUMNS
+from minwidth.plugins.ladder import Ladder, rungs_of
 from minwidth.problem.fingerprint import digest
 from minwidth.problem.target import Target
 from minwidth.report.tables.studies import STUDY_COLUMNS
@@ -26,10 +29,13 @@ from minwidth.scoring.contestants import (
     Settings,
     Subjects,
     arena_of,
+    bill_of,
     contestants,
     settings_for,
 )
 from minwidth.scoring.cost import cost
+from minwidth.scoring.repeats import Repeats
+from minwidth.studies.bill import stages
 from minwidth.studies.contest import CHOOSE, CONFIRM, Contest
 from minwidth.studies.folder import Record, paper_files, require_replaceable, write_files
 from minwidth.studies.methods import caveats, methods_of
@@ -57,8 +63,10 @@ def study(
     max_problems: int | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
+    ladder: Ladder | None = None,
     targets: Iterable[Target | str | Path] | Target | str | Path | None = None,
     plugins: Plugins = (),
+    dry_run: bool = False,
     **running: Unpack[Running],
 ) -> pd.DataFrame:
     """Choose the best candidate in each setting, and compare it with baselines on fresh problems.
@@ -73,8 +81,10 @@ def study(
             or in a bundled setting as many more as rule out rare failures.
         seed: It draws other problems.
         options: Values in place of the settings' own options. Those are then not tuned.
+        ladder: As for `mw.score`. The race is on its lowest rung, and the verdict on its highest.
         targets: Your own targets, names or CSV files in place of a set, repeated over seeds.
         plugins: Plugin files that register the names.
+        dry_run: Train nothing, and give the `least` and the `most` runs of each `stage`.
         running: Where and how to run, as in `help(mw.Running)`, with `progress` on. The folder
             `out` also gets the tables, figure and methods. It is refused if that would replace a
             file which a study did not write.
@@ -103,17 +113,24 @@ def study(
     changes: dict[str, Any] = {name: getattr(given, name) for name in numbers if numbers[name]}
     wanted = EVERY_SETTING if settings is None else settings
     for each in settings_for(catalogue, wanted, list(named.values())):
-        tune = {name: values for name, values in each.tune.items() if name not in (options or {})}
-        if taken := set(tune) & set(STUDY_COLUMNS) - {"rate", "gain"}:
+        rungs = rungs_of(each.ladder if ladder is None else ladder, fixed=options or {})
+        fixed = {*(options or {}), *rungs[0]}
+        tune = {name: values for name, values in each.tune.items() if name not in fixed}
+        if taken := {*tune, *rungs[0]} & set(STUDY_COLUMNS) - {"rate", "gain"}:
             raise InputError(f"a study's table has a column {taken.pop()!r}; rename that option")
         setting = replace(each, options={**each.options, **(options or {})}, tune=tune, **changes)
         arena = arena_of(catalogue, setting, seed=FIRST_SEED + 2 * given.seed, targets=targets)
         is_bundled = each in catalogue.settings.bundled()
         sizes = Sizes.of(arena.scale, arena.usual_count, given.max_problems, is_bundled)
         names = [own.name for own in chosen], [own.name for own in rivals]
-        contests.append(contest := Contest(arena, runner, sizes, dict(named), *names))
-        for point in contest.grid:  # so that bad options cost no work
-            contest.arena_for(CHOOSE, point).jobs(rivals[0], 1, arena.device_on(runner))
+        shared = runner, Repeats(runner, setting), sizes, dict(named), *names
+        *lower, contest = (Contest(replace(arena, overrides=rung), *shared) for rung in rungs)
+        contest.lower = lower
+        contests.append(contest)
+        for rung, point in itertools.product(contest.rungs, contest.grid):  # bad ones cost no work
+            rung.arena_for(CHOOSE, point).jobs(rivals[0], 1, rung.arena.device_on(runner))
+    if dry_run:
+        return bill_of({each.setting.name: stages(each) for each in contests})
     out = running.get("out")
     folder = None if out is None else Path(out).expanduser()
     record = Record() if folder is None else require_replaceable(folder)
@@ -138,7 +155,9 @@ def _table(contests: Sequence[Contest]) -> pd.DataFrame:
     lines = [line for contest in contests for line in contest.lines]
     theirs = [name for line in lines for name in line if name.startswith("baseline_")]
     theirs = [name for name in theirs if name not in STUDY_COLUMNS]
-    columns = [*STUDY_COLUMNS, *(name.removeprefix("baseline_") for name in theirs), *theirs]
+    rungs = [name for contest in contests for name in contest.arena.overrides]
+    columns = [*STUDY_COLUMNS, *rungs, *(LADDER_COLUMNS if rungs else ())]
+    columns += [*(name.removeprefix("baseline_") for name in theirs), *theirs]
     return pd.DataFrame(lines, columns=list(dict.fromkeys(columns))).fillna({"precision": math.nan})
 
 

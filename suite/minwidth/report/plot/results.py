@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from minwidth.errors import InputError, unknown_name
 from minwidth.report.plot.canvas import LINE, legend, literal, panel, panels, series_style
+from minwidth.report.plot.training import draw_ladder
 from minwidth.report.tables.boards import mean_column
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.phrases import as_decided, lead_heading, row_label, unit_of, with_unit
@@ -32,7 +33,8 @@ def scores(board: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """Each activation's lead over the baseline, with its interval. A filled one is decided.
 
     Args:
-        board: A table from `mw.score` or `mw.scoreboard`. Each setting gets a panel.
+        board: A table from `mw.score` or `mw.scoreboard`. Each setting gets a panel, which
+            for a ladder shows the leads along it.
         ax: Axes to draw on, in place of a new figure.
 
     Returns:
@@ -42,10 +44,17 @@ def scores(board: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         >>> mw.plot.scores(mw.score("silu", problems=2)).savefig("scores.pdf")
     """
     boards = by_setting(board)
-    figure, axes = panels(ax, len(boards), 0.75 * len(boards) + LINE * len(board))
+    heights = [2.6 if "ladder" in each.attrs else 0.75 + LINE * len(each) for each in boards]
+    figure, axes = panels(ax, len(boards), sum(heights))
     for own, each in zip(axes, boards, strict=True):
-        _leads(own, as_decided(each))
-        own.set_xlabel(literal(with_unit(f"lead over {each.attrs['baseline']}", each.iloc[0])))
+        label = literal(with_unit(f"lead over {each.attrs['baseline']}", each.iloc[0]))
+        if "ladder" in each.attrs:
+            draw_ladder(own, each)
+            own.set_ylabel(label)
+            legend(own)
+        else:
+            _leads(own, as_decided(each))
+            own.set_xlabel(label)
         if len(boards) > 1:
             own.set_title(literal(each.attrs["setting"]), fontsize=8, loc="left")
     return figure

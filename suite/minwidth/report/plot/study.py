@@ -20,6 +20,7 @@ from minwidth.activation.standard.standard_form import StandardForm
 from minwidth.errors import MinwidthError
 from minwidth.problem.arrays import Array
 from minwidth.report.plot.canvas import COLUMN, literal, series_style, subplots
+from minwidth.report.plot.training import draw_ladder
 from minwidth.report.tables.phrases import LEADS, as_decided, with_unit
 from minwidth.scoring.leads import NO_VERDICT
 
@@ -56,17 +57,25 @@ def _markers_in(lines: pd.DataFrame) -> list[_Marker]:
 
 @dataclass(frozen=True, eq=False)
 class StudyFigure:
-    """`forms` has the standard forms that were trained, and `jumps` the neighbours that jump."""
+    """`means` has each activation's row on each rung, and `learnt` its layers as they ended.
+
+    `forms` has the standard forms that were trained, and `jumps` the neighbours that jump.
+    """
 
     table: pd.DataFrame
+    means: pd.DataFrame
     sweep: pd.DataFrame
     activations: Mapping[str, Activation]
+    learnt: Mapping[str, Sequence[Activation]]
     forms: Mapping[str, StandardForm]
     jumps: Sequence[tuple[str, str]]
 
     def drawn(self) -> Figure:
         """It spans two columns of a paper. Each setting has axes of its own, as scales differ."""
-        settings, rows = self.table["setting"].unique(), 3 if len(self.sweep) else 2
+        settings, rows = (
+            self.table["setting"].unique(),
+            2 + bool(len(self.sweep)) + self._has_ladder,
+        )
         with rc_context({"font.size": 7}):
             figure, unused = subplots(size=(2.05 * COLUMN, rows * _ROW))
             unused.remove()
@@ -80,29 +89,48 @@ class StudyFigure:
                 if len(self.sweep):
                     self._draw_race(column[0], self.sweep[self.sweep["setting"] == setting])
                 _draw_leads(column[-1], as_decided(own))
+                if self._has_ladder:
+                    self._draw_ladder(column[-2], own.iloc[0])
             grid[0, 0].set_ylabel("in the race,\nlead over the winner")
             grid[-1, 0].set_ylabel("the winner's lead")
+            if self._has_ladder:
+                grid[-2, 0].set_ylabel(literal(f"lead over {self.table['baseline'].iloc[0]}"))
             rest.legend(handles=self._keys(), loc="outside lower center", ncols=6, frameon=False)
             for ax in figure.axes:
                 ax.spines[["top", "right"]].set_visible(False)
                 ax.tick_params(which="both", labelsize=6.5)
         return figure
 
+    @property
+    def _has_ladder(self) -> bool:
+        return "ladder" in self.table
+
+    def _draw_ladder(self, ax: Axes, line: Any) -> None:
+        if pd.isna(line["ladder"]):
+            ax.set_axis_off()
+            return
+        own: Any = self.means.loc[line["setting"]]
+        draw_ladder(ax, own[own.index == line["activation"]])
+
     def caption(self) -> str:
         parts = ["Top: the activations as typed"]
         if self.forms:
             parts[0] += " (left), and in the standard forms that were trained (right)"
+        if self.learnt:
+            parts.append("Thin lines are the shapes that layers had learnt by the end of a run")
         if any(self.activations[name].gate for name in self._curves):
             parts.append("For a gate σ(a)·b, the curve is σ")
         if len(self.sweep):
             how = "in order of rank" if self._is_by_rank else "with 95% intervals"
             parts.append(
-                f"Middle: in each setting, each candidate's lead over the winner, {how}, "
+                f"Below that: in each setting, each candidate's lead over the winner, {how}, "
                 "on the problems that it stayed in the race for. These differences include the "
                 "winner's luck"
             )
         if self._parameter and self.jumps:
             parts.append("The standard form jumps at a dotted line")
+        if self._has_ladder:
+            parts.append("Then: the winner's lead on each rung of the ladder")
         parts += [
             "Bottom: the winner, named under its setting, against each baseline on problems that "
             "took no part in any choice",
@@ -138,6 +166,8 @@ class StudyFigure:
         for k, name in enumerate(self._curves):
             activation, style = self.activations[name], {**series_style(k), "marker": ""}
             _curve(axes[0], partial(values_at, activation), 4, label=literal(name), **style)
+            for each in self.learnt.get(name, []):
+                _curve(axes[0], partial(values_at, each), 4, c=style["color"], lw=0.4, alpha=0.6)
             if name in self.forms:
                 _curve(axes[1], partial(self.forms[name].of, activation), 3, **style)
         axes[0].set(xlabel="z", ylabel="σ(z), as typed")

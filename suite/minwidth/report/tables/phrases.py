@@ -9,8 +9,10 @@ from typing import Any
 import pandas as pd
 
 from minwidth.arguments import as_list
+from minwidth.plugins.ladder import rung_words
 from minwidth.plugins.scale import Scale
-from minwidth.scoring.leads import EQUIVALENT, NO_VERDICT, UNDECIDED
+from minwidth.scoring.ladder import REVERSES, UNCLEAR
+from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, WORSE
 from minwidth.scoring.verdicts import UNBEATEN
 
 LEADS = "A positive lead is always an advantage, so for a loss it means a lower one."
@@ -47,10 +49,32 @@ def lead_heading(board: pd.DataFrame) -> str:
 
 def row_label(name: object, row: Any) -> str:
     """For a chart, whose marks cannot show the runs that are left out of them."""
-    label = ": ".join(map(str, as_list(name)))
+    label = ": ".join(map(str, as_list(name))) + at_rung(row)
     if pd.isna(row["delta"]):
         return f"{label} (no result)"
     return f"{label} ({row['diverged']:,.0f} diverged)" if cell(row, "diverged") else label
+
+
+def ladder_options(row: Any) -> list[str]:
+    """The columns with the options of the row's rung. The first is the effort."""
+    return str(row["ladder"]).split(", ") if cell(row, "ladder") else []
+
+
+def effort_of(row: Any) -> str:
+    return ladder_options(row)[0]
+
+
+def at_rung(row: Any) -> str:
+    rung = {name: row[name] for name in ladder_options(row) if name in row}
+    return f" at {rung_words(rung)}" if rung else ""
+
+
+def ratio_cell(row: Any, column: str) -> str:
+    """A speed-up with its interval."""
+    if cell(row, column) is None:
+        return ""
+    values = (row[column + end] for end in ("", "_low", "_high"))
+    return "{} [{}, {}]".format(*(f"{v:.2f}" if v < 100 else f"{v:.2g}" for v in values))
 
 
 def signed(row: Any, column: str) -> str:
@@ -110,7 +134,9 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
     if row["verdict"] == EQUIVALENT and (margin := cell(row, "margin")):
         claim += f", to within {margin:g}"
     wins = f"; it won {wins_cell(row)}" if wins_cell(row) else ""
-    yield f"{claim} ({lead_words(row)}{wins})."
+    yield f"{claim}{at_rung(row)} ({lead_words(row)}{wins})."
+    if ladder_options(row):
+        yield from _along_the_ladder(row, baseline)
     if failures := unseen_failures(row):
         yield f"But {failures}."
     if cell(row, "rescaled_delta") is not None:
@@ -124,6 +150,34 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
         yield f"It is not better, as {reason}."
     elif reason:
         yield f"The cause: {reason}."
+
+
+def _along_the_ladder(row: Any, baseline: str) -> Iterator[str]:
+    if row["trend"] == UNCLEAR:
+        yield "These runs cannot tell whether the gap grows, holds or fades."
+    else:
+        # A gap that fades to nothing may have been on either side.
+        gap = {BETTER: "its lead", WORSE: "its deficit"}.get(row["verdict"], "the gap")
+        gap = "the lead" if row["trend"] == REVERSES else gap
+        yield f"Along the ladder, {gap} {row['trend']}."
+    if cell(row, "speedup") is None:
+        yield f"It has no speed-up, as {row['speedup_reason']}."
+        return
+    time = ratio_cell(row, "time_speedup")
+    yield (
+        f"For the same result, {baseline} needs {ratio_cell(row, 'speedup')} times the "
+        f"{effort_of(row)}" + (f", and {time} times the time." if time else ".")
+    )
+
+
+def ladder(rungs: Sequence[Any]) -> str:
+    """How a ladder was run and read, for a paper's methods."""
+    return (
+        f"The ladder had the rungs {'; '.join(map(rung_words, rungs))}, each with runs of its own "
+        "on the same problems. A speed-up is the ratio of the efforts, or times, at which two mean "
+        "results are equal. Between rungs a mean was taken to follow a power of the effort, "
+        "nothing was extrapolated, and the interval is the delta method's."
+    )
 
 
 def unseen_failures(row: Any) -> str:

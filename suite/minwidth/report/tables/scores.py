@@ -28,6 +28,15 @@ def by_setting(table: pd.DataFrame) -> list[pd.DataFrame]:
     return boards
 
 
+def _top_rung(board: pd.DataFrame) -> pd.DataFrame:
+    """A ladder's verdicts are those of its highest rung."""
+    if "ladder" not in board.attrs:
+        return board
+    effort, top = next(iter(board.attrs["ladder"][-1].items()))
+    is_top: pd.Series[bool] = board[effort] == top
+    return board[is_top]
+
+
 def scale_of(board: pd.DataFrame) -> Scale:
     return scale_from(board.attrs["scale"])
 
@@ -45,7 +54,8 @@ def _sentence(board: pd.DataFrame, name: str) -> str:
     row: Any = board.loc[name]
     if name == board.attrs["baseline"]:
         diverged = f" {row['diverged']} of its runs diverged." if row["diverged"] else ""
-        return f"{name} is the baseline, with {_baselines_mean(board)}.{diverged}"
+        mean = _baselines_mean(board) + phrases.at_rung(row)
+        return f"{name} is the baseline, with {mean}.{diverged}"
     return " ".join(phrases.verdict_sentences(name, row, board.attrs["baseline"]))
 
 
@@ -114,7 +124,7 @@ def tally(board: pd.DataFrame) -> str:
 
 def conclusion(table: pd.DataFrame) -> str:
     """For each setting, what was measured and a sentence for each activation."""
-    return "\n\n".join(map(_conclusion, by_setting(table)))
+    return "\n\n".join(_conclusion(_top_rung(board)) for board in by_setting(table))
 
 
 def _conclusion(board: pd.DataFrame) -> str:
@@ -135,7 +145,7 @@ def methods_paragraph(board: pd.DataFrame) -> str:
         >>> "Levenberg-Marquardt" in mw.methods_paragraph(mw.score("silu", problems=2))
         True
     """
-    return "\n\n".join(map(_methods, by_setting(board)))
+    return "\n\n".join(_methods(_top_rung(each)) for each in by_setting(board))
 
 
 def _methods(board: pd.DataFrame) -> str:
@@ -149,6 +159,7 @@ def _methods(board: pd.DataFrame) -> str:
         f"{who} {_problems(about)}{families}.{shortfall}",
         is_ours and "On each problem, all had the same random draws.",
         _description(about),
+        "ladder" in about and phrases.ladder(about["ladder"]),
         scale.meaning,
         phrases.intervals(about["baseline"], compared),
         compared and f"Each interval has the level {100 * about['level']:.4g}%.",

@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from minwidth.report.tables import phrases
+from minwidth.report.tables.boards import render_means
 from minwidth.report.tables.formats import as_text, escaped, literal, number, require_columns
 from minwidth.report.tables.phrases import cell, signed, verdict_sentences
 
 STUDY_COLUMNS = [
     *["setting", "baseline", "activation", "delta", "delta_low", "delta_high", "verdict"],
     *["problems", "capped", "wins", "diverged", "may_fail", "reason"],
-    *["baseline_digits", "baseline_loss"],
+    *["digits", "loss", "low", "high", "baseline_digits", "baseline_loss"],
     *["origins_low", "origins_high", "rescaled", "rescaled_delta", "rescaled_low", "rescaled_high"],
     *["as_typed", "as_typed_low", "as_typed_high", "scale", "scale_low", "scale_high"],
     *["rate", "gain", "baseline_rate", "baseline_gain"],
@@ -24,6 +25,7 @@ STUDY_TABLE = STUDY_COLUMNS[: STUDY_COLUMNS.index("capped") + 1]
 _CAPPED = "†"
 #: What the columns of a recipe are called in words.
 _RECIPE = {"rate": "learning rate", "gain": "first-layer factor"}
+_MEANS = "Each activation's mean with its 95% interval, on the problems that confirmed the winner."
 _VERDICTS = "Each setting's winner against a baseline, on problems that took no part in its choice."
 _DETAILS = (
     "Further figures of the study, with 95% intervals in brackets. A time is that of the "
@@ -66,7 +68,7 @@ def verdict_grid(table: pd.DataFrame) -> pd.DataFrame:
         runs = phrases.wins_cell(row) or f"? of {row['problems']:,}"
         lines.append(
             {
-                "setting": row["setting"],
+                "setting": row["setting"] + phrases.at_rung(row),
                 "winner": row["activation"],
                 "baseline": row["baseline"],
                 f"{lead}\n[95% interval]": phrases.lead_cell(row),
@@ -85,23 +87,30 @@ def _pair(own: Any, theirs: Any) -> str:
     """Both have the same decimals, and enough of them to show a small difference."""
     if isinstance(own, float) and isinstance(theirs, float) and 0.1 <= abs(theirs) < 1:
         return f"{own:.3f}, {theirs:.3f}"
-    return f"{number(own)}, {number(theirs)}"
+    return f"{number(own) or 'none'}, {number(theirs) or 'none'}"
 
 
 def _details(row: Any) -> Iterator[tuple[str, str]]:
     """What else the study found, each as its name and its text, which may be empty."""
     if (mean := cell(row, "baseline_digits", cell(row, "baseline_loss"))) is not None:
         places = int(cell(row, "decimals", 2))
+        if (own := cell(row, "digits", cell(row, "loss"))) is not None:
+            yield phrases.with_unit("the winner's mean", row), f"{own:z.{places}f}"
         yield phrases.with_unit("the baseline's mean", row), f"{mean:z.{places}f}"
+    if phrases.ladder_options(row):
+        yield "the lead along the ladder", cell(row, "trend", "")
+        yield f"speed-up in {phrases.effort_of(row)}", phrases.ratio_cell(row, "speedup")
+        yield "speed-up in time", phrases.ratio_cell(row, "time_speedup")
     copy = f"the rescaled baseline {cell(row, 'rescaled')}"
     yield f"lead over {copy}", _with_interval(row, "rescaled_delta", "rescaled")
     yield "lead with both functions as typed", _with_interval(row, "as_typed", "as_typed")
     yield "lead with one recipe for all problems", _with_interval(row, "recipe_delta", "recipe")
     words = _RECIPE if cell(row, "recipe_delta") is not None else {}
     for name in row:
-        if name != "accuracy" and cell(row, f"baseline_{name}") is not None:
-            pair = _pair(row[name], row[f"baseline_{name}"])
-            yield f"{words.get(name, name)} of winner, baseline", pair
+        pair = cell(row, name), cell(row, f"baseline_{name}")
+        is_shown = name in ("digits", "loss") or (name == "accuracy" and None not in pair)
+        if f"baseline_{name}" in row and pair != (None, None) and not is_shown:
+            yield f"{words.get(name, name)} of winner, baseline", _pair(*pair)
     yield "winner's time over the baseline's", _cost(row)
 
 
@@ -130,14 +139,14 @@ def render_study(table: pd.DataFrame, format: str) -> str:
     return "\n\n".join([*_parts(table, format), *notes])
 
 
-def with_captions(table: pd.DataFrame, format: str) -> str:
-    """The two tables as they go into a paper. In LaTeX each is a float with a label."""
+def with_captions(table: pd.DataFrame, means: pd.DataFrame, format: str) -> str:
+    """The three tables as they go into a paper. In LaTeX each is a float with a label."""
     first = [_VERDICTS, phrases.LEADS, *notes_on(table)]
     if "digits" in set(table["unit"]):
         first.insert(1, "Digits are -log10 of a relative error.")
-    captions = {"study": " ".join(first), "study-details": _DETAILS}
-    blocks = []
-    for (label, caption), part in zip(captions.items(), _parts(table, format), strict=False):
+    captions = {"study-means": _MEANS, "study": " ".join(first), "study-details": _DETAILS}
+    blocks, parts = [], [render_means(means, format), *_parts(table, format)]
+    for (label, caption), part in zip(captions.items(), parts, strict=False):
         if format == "latex":
             blocks.append(_FLOAT % (escaped(caption), label, part))
         else:
