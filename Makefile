@@ -11,7 +11,8 @@ WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN
 
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
-TABLES := sturdiness noise features field peers fit_peers speed trainers classifiers overhead costs tables conversions
+TABLES := sturdiness noise features field peers fit_peers speed trainers classifiers overhead costs tables \
+	conversions conversion_sums conversion_widths conversion_cost
 CHECKS := grids recipes rescalings copies simulation
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
@@ -36,7 +37,7 @@ run: $(VENV)/.run
 first-networks:
 	@printf '\n1. Build minimum-width networks\n\n'
 	OMP_NUM_THREADS=1 $(BIN)/minwidth run --suite quick $(FIRST:%=--activation %)
-	@printf '\n2. Convert a trained ReLU model\n\n'
+	@printf '\n2. Convert a trained model\n\n'
 	$(BIN)/python scripts/first_conversion.py $(FIRST)
 	@printf '\n3. Compare it in training\n\n%s\n' '$(FIRST_SCORE)'
 

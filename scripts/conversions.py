@@ -7,6 +7,7 @@ import codecs
 import contextlib
 import io
 import shutil
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from PIL import Image
 import minwidth as mw
 
 ROOT = Path(__file__).parents[1]
-OUT, CASES = ROOT / "results/conversions.csv", ROOT / ".cases/conversions"
+CASES = ROOT / ".cases"
 TOLERANCE = 0.001
 #: The sample photographs of three packages, whose documentation credits each photographer.
 PHOTOGRAPHS = {
@@ -31,18 +32,27 @@ PHOTOGRAPHS = {
 }
 
 
-def photographs(name):
-    """The classifier, with a batch for each photograph."""
+def photographs(name, size, count):
+    """The classifier, with a batch for each photograph: its middle, and then its corners."""
     import transformers
 
     model = transformers.AutoModelForImageClassification.from_pretrained(name)
-    prepare = transformers.AutoImageProcessor.from_pretrained(name)
-    paths = [
-        metadata.distribution(package).locate_file(f"{folder}/{file}")
-        for (package, folder), files in PHOTOGRAPHS.items()
-        for file in files.split()
-    ]
-    return model, [prepare(Image.open(path).convert("RGB"), return_tensors="pt") for path in paths]
+    prepare, batches = transformers.AutoImageProcessor.from_pretrained(name), []
+    for (package, folder), files in PHOTOGRAPHS.items():
+        for file in files.split():
+            path = metadata.distribution(package).locate_file(f"{folder}/{file}")
+            crops = _crops(Image.open(path).convert("RGB"), size)[:count]
+            batches.append(prepare(crops, do_resize=False, return_tensors="pt"))
+    return model, batches
+
+
+def _crops(photograph, size):
+    across, down = photograph.size
+    side = min(across, down)
+    small = 2 * side // 3
+    squares = [((across - side) // 2, (down - side) // 2, side), (0, 0, small)]
+    squares += [(across - small, down - small, small), (across - small, 0, small)]
+    return [photograph.crop((x, y, x + n, y + n)).resize((size, size)) for x, y, n in squares]
 
 
 def sentences(name):
@@ -60,25 +70,44 @@ def sentences(name):
     return model, batches
 
 
-MODELS = {"microsoft/resnet-50": photographs, "google-t5/t5-small": sentences}
+def resumed(table, case, make):
+    """The rows that `make` gives, which are kept until the whole table is written."""
+    file = CASES / table / f"{case.replace('/', '-')}.pickle"
+    if not file.exists():
+        rows = make()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        rows.to_pickle(file.with_suffix(".part"))
+        file.with_suffix(".part").rename(file)
+    return pd.read_pickle(file)
+
+
+def publish(table, rows):
+    """Times are left out, since these runs need no quiet machine."""
+    versions = {f"{each}_version": metadata.version(each) for each in ("torch", "transformers")}
+    rows = rows.drop(columns="forward_ratio", errors="ignore").assign(**versions)
+    rows.to_csv(ROOT / "results" / f"{table}.csv", float_format="%.6g")
+    shutil.rmtree(CASES / table)
+
+
+MODELS = {
+    "microsoft/resnet-50": partial(photographs, size=128, count=3),
+    "google-t5/t5-small": sentences,
+}
 
 
 def converted(name):
-    """One model's table, which is kept until both are done."""
-    file = CASES / f"{name.replace('/', '-')}.pickle"
-    if not file.exists():
-        model, batches = MODELS[name](name)
-        with torch.no_grad():
-            predictions = sum(model(**each).logits.argmax(-1).numel() for each in batches[1::2])
-        table = mw.conversion_table(model, None, batches, TOLERANCE)
-        CASES.mkdir(parents=True, exist_ok=True)
-        table.assign(predictions=predictions).to_pickle(file)
-    return pd.read_pickle(file)
+    model, batches = MODELS[name](name)
+    names = list(mw.activations())
+    return pd.concat(
+        resumed(
+            "conversions",
+            f"{name} {first}",
+            partial(mw.conversion_table, model, names[first : first + 8], batches, TOLERANCE),
+        )
+        for first in range(0, len(names), 8)
+    )
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    versions = {f"{each}_version": metadata.version(each) for each in ("torch", "transformers")}
-    table = pd.concat({name: converted(name) for name in MODELS}, names=["model"])
-    table.assign(**versions).to_csv(OUT, float_format="%.6g")
-    shutil.rmtree(CASES)
+    publish("conversions", pd.concat({name: converted(name) for name in MODELS}, names=["model"]))

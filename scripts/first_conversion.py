@@ -21,7 +21,7 @@ if __name__ == "__main__":
         nn.functional.cross_entropy(model(x[:400]), quadrant[:400]).backward()
         for parameter in model.parameters():
             parameter.data -= 0.1 * parameter.grad
-    table = mw.conversion_table(model, sys.argv[1:], x[400:].split(200))
-    print("A trained ReLU classifier: its error after a plain swap, and with the emulation\n")
-    columns = ["status", "swap_error", "error", "gain", "depth"]
+    table = mw.conversion_table(model, sys.argv[1:], x[400:].split(100))
+    print("A trained ReLU classifier: its error after a plain swap, and when converted\n")
+    columns = ["status", "swap_error", "error", "gain", "depth", "width"]
     print(table[columns].to_string(float_format="{:.4g}".format, na_rep=""))

@@ -1,5 +1,7 @@
 """Converting a small seeded model. A commit without `mw.convert` is skipped."""
 
+import inspect
+
 import torch
 from torch import nn
 
@@ -43,3 +45,31 @@ class Convert:
         return float(self.done.gain)
 
     track_error.unit, track_gain.unit = "relative error", "gain"
+
+
+class Sum:
+    """A SiLU network of two hidden layers becomes one of ReLUs, on 6 batches of 256 rows."""
+
+    number, repeat, rounds, warmup_time = 1, 3, 1, 0
+    version = "1"
+
+    def setup(self) -> None:
+        if not hasattr(mw, "convert") or "old" not in inspect.signature(mw.convert).parameters:
+            raise NotImplementedError("mw.convert with `old`")
+        torch.set_num_threads(1)
+        torch.manual_seed(0)
+        blocks = (nn.Sequential(nn.Linear(size, 128), nn.SiLU()) for size in (8, 128))
+        self.model = nn.Sequential(*blocks, nn.Linear(128, 10))
+        self.activation, self.batches = require("relu"), torch.randn(6, 256, 8).unbind()
+        self.converted = self._converted()
+
+    def _converted(self) -> nn.Module:
+        return mw.convert(self.model, self.activation, self.batches, 0.01, nn.SiLU)
+
+    def time_convert(self) -> None:
+        self._converted()
+
+    def track_width(self) -> float:
+        return float(self.converted.conversion.width)
+
+    track_width.unit = "copies"

@@ -15,6 +15,7 @@ from .network.module import Network as Network
 from .paper.construction.construct import construct as construct
 from .paper.conversion.convert import conversion_table as conversion_table
 from .paper.conversion.convert import convert as convert
+from .paper.conversion.saving import restore as restore
 from .paper.theory.crossing import crossing_target as crossing_target
 from .paper.theory.crossing import find_witness as find_witness
 from .paper.theory.floors import error_floors as error_floors

@@ -1,4 +1,4 @@
-"""Converting a ReLU model, checked against the original in plain torch."""
+"""Converting a ReLU model to chains, checked against the original in plain torch."""
 
 import copy
 import io
@@ -12,11 +12,12 @@ from torch import nn
 from torch.nn import functional
 
 import minwidth as mw
-from minwidth.activation.emulation.emulator import Level
 from minwidth.paper.conversion.levels import least
+from support import ROOT
 
-X = torch.randn(4, 50, 6, generator=torch.Generator().manual_seed(0))
-BATCHES, HELD_OUT = X.unbind(), X[1::2]
+#: Of two batches, the first makes a conversion and the second measures it.
+X = torch.randn(2, 100, 6, generator=torch.Generator().manual_seed(0))
+BATCHES, HELD_OUT = X.unbind(), X[1]
 
 
 def mlp(seed=0):
@@ -38,11 +39,9 @@ class Around(nn.Module):
 
 
 @torch.no_grad()
-def error(converted, model, batches=HELD_OUT):
-    got, want = (
-        np.array([each(x).double().flatten() for x in batches]) for each in (converted, model)
-    )
-    return np.linalg.norm(got - want) / np.linalg.norm(want - want.mean(axis=1, keepdims=True))
+def error(converted, model, x=HELD_OUT):
+    got, want = (each(x.clone()).double().flatten(0, -2).numpy() for each in (converted, model))
+    return (np.linalg.norm(got - want, axis=0) / np.linalg.norm(want - want.mean(0), axis=0)).max()
 
 
 @pytest.mark.parametrize("name", ["gelu", "selu", "prelu", "rrelu", "abs", "hardsigmoid"])
@@ -62,25 +61,26 @@ def test_the_level_is_the_least_and_takes_few_passes(seed):
     model, calls, tolerance = mlp(seed), [], 10.0 ** -(2 + seed)
     model.register_forward_pre_hook(lambda *_: calls.append(1))
     done = mw.convert(model, "elu", BATCHES, tolerance).conversion
-    assert len(calls) <= 5 * len(BATCHES)
+    assert len(calls) <= 7 * len(BATCHES)
 
-    def by_hand(n):
+    def by_hand(n, x):
         rescaled = mw.Activation("rescaled", lambda z: functional.elu(n * z) / n)
-        return error(mw.swap(mlp(seed), rescaled, nn.ReLU), model)
+        return error(mw.swap(mlp(seed), rescaled, nn.ReLU), model, x)
 
-    assert by_hand(done.gain) == pytest.approx(done.error, rel=1e-6)
-    assert done.gain == 2**done.level and done.error <= tolerance < by_hand(done.gain / 2)
+    assert by_hand(done.gain, X[1]) == pytest.approx(done.error, rel=1e-6)
+    assert (done.gain, done.width, done.headroom) == (2**done.level, 1, math.inf)
+    assert by_hand(done.gain, X[0]) <= 0.6 * tolerance < by_hand(done.gain / 2, X[0])
 
 
 def test_the_search_finds_the_least_or_the_best_of_any_valley():
     rng = np.random.default_rng(0)
     for _ in range(300):
         count, rate, power = rng.integers(1, 60), rng.uniform(0.3, 0.9), rng.uniform(0.5, 2)
-        levels = [Level(k, None, rate**k) for k in range(count)]
+        distances = [rate**k for k in range(count)]
         floor, tolerance = 10 ** rng.uniform(-14, -4), 10 ** rng.uniform(-5, 0)
-        errors = [5 * each.error**power + floor / each.error for each in levels]
+        errors = [5 * each**power + floor / each for each in distances]
         expected = next((k for k, e in enumerate(errors) if e <= tolerance), np.argmin(errors))
-        assert least(levels, lambda each, e=errors: e[each.number], tolerance).number == expected
+        assert least(distances, errors.__getitem__, tolerance) == expected
 
 
 def test_a_shared_relu_that_works_in_place_is_converted():
@@ -88,26 +88,35 @@ def test_a_shared_relu_that_works_in_place_is_converted():
         self.relu(x)
         return self.relu(100 * self.linear(x))
 
-    model, batches = Around(twice), [X[0], (X[1], 0), {"x": X[2], "shift": 0}, [X[3]]]
+    model, batches = Around(twice), [X[0], (X[1], 0), {"x": -X[1], "shift": 0}, [-X[0]]]
     converted = mw.convert(model, "relu6", batches)
     assert error(converted, model) < 1e-6
-    peak = (100 * model.linear(X[::2].relu())).abs().max()
-    assert 2 * peak <= converted.conversion.places["relu"] < 4 * peak
+    peak = (100 * model.linear(torch.cat([X[0], -X[0]]).relu())).abs().max()
+    assert 2 * peak <= converted.conversion.places["relu"] / 1024 < 4 * peak
     for each in (model, converted):
         each(X[1]).sum().backward()
     torch.testing.assert_close(converted.linear.weight.grad, model.linear.weight.grad)
 
 
-def test_a_transformer_is_converted_in_eval_mode():
+@pytest.mark.filterwarnings("ignore:.*nested")
+@pytest.mark.parametrize(("name", "old"), [("silu", nn.ReLU), ("relu", nn.GELU)])
+def test_an_encoder_keeps_the_zeros_that_its_fast_path_gives_the_padding(name, old):
     torch.manual_seed(0)
-    model = nn.TransformerEncoderLayer(6, 2, 8, batch_first=True).eval()
-    converted = mw.convert(model, "silu", X.split(1))
-    assert 1e-5 < error(converted, model, X[:, None]) < 0.002 and not converted.training
+    layer = nn.TransformerEncoderLayer(6, 2, 8, activation=old(), batch_first=True)
+    model, padding = nn.TransformerEncoder(layer, 2).eval(), torch.arange(5).expand(20, 5) > 3
+    batches = [{"src": x.view(20, 5, 6), "src_key_padding_mask": padding} for x in X]
+    converted = mw.convert(model, name, batches, 0.01, old)
+    with torch.no_grad():
+        got, want = converted(**batches[1]), model(**batches[1])
+    assert not want[:, 4].any() and not got[:, 4].any() and not converted.training
+    assert 1e-5 < error(lambda _: got, lambda _: want) <= 1.001 * converted.conversion.error <= 0.01
 
 
-class Squared(nn.ReLU):
-    def forward(self, z):
-        return super().forward(z) ** 2
+def test_a_decoder_layer_is_converted_from_the_function_that_it_really_runs():
+    torch.manual_seed(0)
+    model = nn.TransformerDecoderLayer(6, 2, 8, activation=nn.Tanh(), batch_first=True).eval()
+    converted = mw.convert(model, "sigmoid", [(x, x) for x in X], 0.01, nn.Tanh)
+    assert error(*(lambda x, m=m: m(x, x) for m in (copy.deepcopy(converted), model))) < 0.01
 
 
 @pytest.mark.parametrize(
@@ -115,22 +124,29 @@ class Squared(nn.ReLU):
     [
         functional.relu,
         torch.relu_,
-        lambda x: x.relu(),
         lambda x: x.clamp(min=0),
-        lambda x: x.relu() if torch.equal(x, X[3]) else x,
-        Squared(),
+        lambda x: x.relu() if torch.equal(x, X[1]) else x,
     ],
 )
-def test_a_relu_that_cannot_be_replaced_is_named(call):
-    model = nn.Sequential(Around(lambda self, x: self.relu(call(x))))
-    with pytest.raises(mw.InputError, match=r"as a function.* in 0 \(.*test_convert.py:\d+"):
-        mw.convert(model, "gelu", BATCHES)
-
-
-def test_each_output_is_held_to_the_tolerance_whatever_its_size_and_offset():
-    model = Around(lambda self, x: {"large": 1e6 * x, "small": [100 + self.relu(x + 0)]})
+def test_a_call_is_converted(call):
+    model = nn.Sequential(Around(lambda self, x: self.relu(self.linear(call(x)) + x + 1)))
     converted = mw.convert(model, "gelu", BATCHES)
-    assert error(*(lambda x, m=m: m(x)["small"][0] for m in (converted, model))) <= 0.001
+    assert type(converted[0]) is Around and list(converted.conversion.places) == [
+        "0.relu",
+        "0.relu()",
+    ]
+    assert 0 < error(converted, model) == pytest.approx(converted.conversion.error, rel=1e-6)
+    with torch.profiler.profile() as profile:
+        converted(X[1])
+    operations = [event.name for event in profile.events()]
+    assert operations.count("aten::gelu") == 2 and "aten::clamp_min" not in operations
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_relu_in_a_scripted_function_is_refused_with_its_line():
+    scripted = torch.jit.trace(lambda z: z.relu(), X)
+    with pytest.raises(mw.InputError, match=r"relu is fused into .*test_convert.py:\d+"):
+        mw.convert(Around(lambda self, x: self.relu(scripted(x) - 1)), "gelu", BATCHES)
 
 
 def test_noise_that_the_model_draws_is_no_error_of_the_conversion():
@@ -140,8 +156,19 @@ def test_noise_that_the_model_draws_is_no_error_of_the_conversion():
 
 
 def test_the_error_comes_from_batches_that_did_not_set_the_bounds():
-    with pytest.raises(mw.ToleranceMissed):
-        mw.convert(mlp(), "relu6", [X[0], 100 * X[1]])
+    with pytest.raises(mw.ToleranceMissed, match="give more, well mixed"):
+        mw.convert(mlp(), "relu6", [X[0], 1e5 * X[1]])
+
+
+@pytest.mark.parametrize("name", ["relu6", "hardsigmoid"])
+def test_a_chain_that_saturates_gets_the_room_that_costs_nothing_and_states_it(name):
+    model = mlp()
+    converted = mw.convert(model, name, BATCHES)
+    room, peak = converted.conversion.headroom, model[0](X[0]).abs().max().item()
+    assert room > {"relu6": 2000, "hardsigmoid": 30}[name]
+    assert converted[1](torch.tensor([room * peak])) > 0.94 * room * peak
+    assert converted[1](torch.tensor([4 * room * peak])) < 0.9 * 4 * room * peak
+    assert error(converted, model, 10 * X[1]) < 0.001
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -169,14 +196,15 @@ def test_a_value_beyond_the_bound_follows_relu_or_saturates(name, dtype):
     converted = mw.convert(mlp().to(dtype), name, X.to(dtype).unbind(), 0.01)
     bound, far = converted.conversion.places["1"], torch.tensor([100, 6e4], dtype=dtype)
     assert (converted[1](-far).abs() < 0.01 * bound).all()
-    assert ((converted[1](far) > 0.99 * bound) & (converted[1](far) <= far)).all()
+    assert (converted[1](far) > 0.99 * far.clamp(max=bound)).all()
+    assert (converted[1](far) <= 1.01 * far).all()
     if (name, dtype) == ("silu", torch.float32):
         assert torch.equal(converted[1](far), far)
 
 
 def test_a_miss_in_float16_has_the_best_finite_model():
     model = mlp().half()
-    with pytest.raises(mw.ToleranceMissed, match="best error is") as missed:
+    with pytest.raises(mw.ToleranceMissed, match=r"best error is.*model.float\(\)") as missed:
         mw.convert(model, "elu", X.half().unbind(), 1e-6)
     best = missed.value.network
     assert best.conversion.error == pytest.approx(error(best, model, HELD_OUT.half()), rel=1e-6)
@@ -186,14 +214,25 @@ def test_a_miss_in_float16_has_the_best_finite_model():
 @pytest.mark.parametrize(
     ("change", "kind", "words"),
     [
-        ({"activation": "tanh"}, mw.Unsupported, "no width-1 emulation"),
-        ({"activation": "swiglu"}, mw.Unsupported, "no width-1 emulation"),
-        ({"model": nn.Linear(6, 1)}, mw.InputError, "no ReLU"),
-        ({"model": nn.RNN(6, 2, nonlinearity="relu")}, mw.InputError, "into the RNN"),
+        ({"activation": "swiglu"}, mw.Unsupported, "takes two inputs"),
+        ({"model": nn.Linear(6, 1)}, mw.InputError, "no ReLU to convert, nor any other"),
+        ({"model": nn.Sequential(nn.PReLU(6)), "old": nn.PReLU}, mw.InputError, "every channel"),
+        ({"model": nn.Sequential(nn.GLU()), "old": nn.GLU}, mw.InputError, "of one number"),
+        ({"old": nn.ReLU()}, mw.InputError, "classes of module"),
+        ({"max_width": 0}, mw.InputError, "max_width must be"),
+        ({"model": nn.RNNCell(6, 2, nonlinearity="relu")}, mw.InputError, "into the RNN"),
         ({"model": Around(lambda _, x: x.argmax())}, mw.InputError, "no tensor of floats"),
         ({"inputs": BATCHES[:1]}, mw.InputError, "at least 2 batches"),
-        ({"inputs": X}, mw.InputError, "iterable of batches"),
-        ({"inputs": [(X, X)] * 2}, mw.InputError, "the model raised TypeError"),
+        ({"inputs": X}, mw.InputError, "at least 2 batches"),
+        ({"inputs": 2}, mw.InputError, "iterable of batches"),
+        ({"inputs": X[0, :31].split(1)}, mw.InputError, "only 15 of the 16 rows"),
+        ({"inputs": [X[0]] * 6}, mw.InputError, "give batches that differ"),
+        ({"inputs": [(X, X, X)] * 2}, mw.InputError, "the model raised TypeError"),
+        (
+            {"model": Around(lambda _, x: x), "inputs": [(X[0], torch.arange(100))] * 2},
+            mw.InputError,
+            r"inputs=\[x for x, label in loader\]",
+        ),
         ({"inputs": [X * math.nan] * 2}, mw.InputError, "returns NaN"),
         ({"tolerance": math.nan}, mw.InputError, "positive number"),
     ],
@@ -206,20 +245,32 @@ def test_what_cannot_be_converted_says_why(change, kind, words):
 def test_the_table_has_a_row_for_every_outcome_and_a_plot():
     stuck = mw.Activation("stuck", nn.SiLU, lambda level, bound: mw.Chain([(2, 0), (0.5, 0)]))
     broken = mw.Activation("broken", nn.SiLU, lambda level, bound: 1 / 0)
-    model = mlp()
-    table = mw.conversion_table(model, [stuck, "gelu", "tanh", broken, "relu"], BATCHES)
-    assert table["status"].tolist() == ["missed", "ok", "unsupported", "failed", "ok"]
-    assert table["reason"].notna().tolist() == [True, False, True, True, False]
-    assert table.loc["gelu", "error"] == mw.convert(model, "gelu", BATCHES).conversion.error
+    model, names = mlp(), [stuck, "gelu", "tanh", broken, "relu"]
+    table = mw.conversion_table(model, names, BATCHES, 0.03)
+    assert table["status"].tolist() == ["missed", "ok", "ok", "failed", "ok"]
+    assert (table["reason"].notna() == (table["status"] != "ok")).all()
+    assert table.loc["gelu", "error"] == mw.convert(model, "gelu", BATCHES, 0.03).conversion.error
+    assert table.loc["gelu", "width"] == 1 < table.loc["tanh", "width"]
     swapped = mw.swap(mlp(), "tanh", nn.ReLU)
     same = swapped(HELD_OUT).argmax(-1) == model(HELD_OUT).argmax(-1)
     assert table.loc["tanh", "swap_error"] == pytest.approx(error(swapped, model))
     assert table.loc["tanh", "swap_same_top"] == same.double().mean() < 1
-    drawn = {
-        line.get_label(): line.get_xydata()[0] for line in mw.plot.conversions(table).axes[0].lines
-    }
-    assert set(drawn) == {"stuck", "gelu", "relu"}
-    assert drawn["gelu"].tolist() == table.loc["gelu", ["gain", "error"]].tolist()
+    chains, sums = (
+        {line.get_label(): line.get_xydata()[0].tolist() for line in ax.lines}
+        for ax in mw.plot.conversions(table).axes
+    )
+    assert set(chains) == {"stuck", "gelu", "relu"}
+    assert chains["gelu"] == table.loc["gelu", ["gain", "error"]].tolist()
+    assert sums == {"tanh": table.loc["tanh", ["width", "error"]].tolist()}
+
+
+def test_a_model_that_an_earlier_release_converted_opens_and_runs_the_same():
+    saved = torch.load(ROOT / "tests/frozen/converted-37925ca.pt", weights_only=False)
+    assert list(saved) == ["gelu", "relu6", "prelu"]
+    for name, each in saved.items():
+        torch.testing.assert_close(each["model"](each["inputs"]), each["outputs"])
+        done = each["model"].conversion
+        assert (done.activation, done.width, done.left) == (name, 1, ()) and "gain" in repr(done)
 
 
 def test_a_pretrained_translator_keeps_its_predictions():
@@ -229,7 +280,15 @@ def test_a_pretrained_translator_keeps_its_predictions():
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except OSError:
         pytest.skip("the hub cannot be reached")
-    pairs = {"I am here.": "Ich bin hier.", "It rains.": "Es regnet.", "We read.": "Wir lesen."}
+    pairs = {
+        "I am here, and I will stay until the end of the week, as we had agreed before.": (
+            "Ich bin hier, und ich bleibe bis zum Ende der Woche, wie wir es vereinbart hatten."
+        ),
+        "It rains in the mountains, but the sun shines on the coast for most of the day.": (
+            "In den Bergen regnet es, aber an der Küste scheint fast den ganzen Tag die Sonne."
+        ),
+        "We read.": "Wir lesen.",
+    }
     *batches, fresh = (
         tokenizer(f"translate English to German: {a}", text_target=b, return_tensors="pt")
         for a, b in pairs.items()
@@ -241,13 +300,12 @@ def test_a_pretrained_translator_keeps_its_predictions():
     assert 0 < (got - want).std() / want.std() < 0.003
 
 
-def test_a_relu_that_only_training_calls_is_named_and_no_statistic_moves():
+def test_a_relu_that_only_training_calls_is_converted_and_no_statistic_moves():
     class Auxiliary(nn.Sequential):
         def forward(self, x):
             return super().forward(x.relu() if self.training else x)
 
-    layers, batches = (nn.BatchNorm1d(3), nn.ReLU()), (5 + torch.randn(4, 8, 3)).unbind()
-    with pytest.raises(mw.InputError, match="calls ReLU as a function"):
-        mw.convert(Auxiliary(*layers).eval(), "gelu", batches)
-    norm = mw.convert(nn.Sequential(*layers).train(), "gelu", batches)[0]
+    converted = mw.convert(Auxiliary(nn.BatchNorm1d(6), nn.ReLU()), "gelu", (X + 1).unbind())
+    norm = converted[0]
+    assert list(converted.conversion.places) == ["1", "relu()"] and len(converted) == 2
     assert norm.training and not norm.running_mean.any() and not norm.num_batches_tracked

@@ -51,10 +51,9 @@ def _advice(batch: Any) -> str:
 
 @contextmanager
 def _in_mode(model: nn.Module, training: bool) -> Iterator[None]:
-    """Afterwards each part has its own mode again, and the statistics that training moved."""
+    """Afterwards each part has its own mode again, and each buffer its values."""
     modes = {part: part.training for part in model.modules()}
-    moving = model.named_buffers() if training else ()
-    buffers = {name: b.clone() for name, b in moving if not nn.parameter.is_lazy(b)}
+    buffers = {name: b.clone() for name, b in model.named_buffers() if not nn.parameter.is_lazy(b)}
     try:
         model.train(training)
         yield
@@ -63,5 +62,6 @@ def _in_mode(model: nn.Module, training: bool) -> Iterator[None]:
         for part, mode in modes.items():
             part.training = mode
         for name, before in buffers.items():
-            if (buffer := model.get_buffer(name)).shape == before.shape:
+            buffer = model.get_buffer(name)
+            if buffer is not None and buffer.shape == before.shape and not buffer.equal(before):
                 buffer.data.copy_(before)

@@ -7,17 +7,26 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils import checkpoint
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from minwidth.errors import InputError
 from minwidth.plugins.batches import run
-from minwidth.plugins.calls import Call, Calls, calling_frame, frames, recognised, reroute
+from minwidth.plugins.calls import (
+    SPELLINGS,
+    Call,
+    Calls,
+    calling_frame,
+    frames,
+    recognised,
+    reroute,
+)
 from minwidth.plugins.places import Place
 
 
@@ -51,25 +60,30 @@ def _as_called(function: Any, args: Any, kwargs: Any, z: Tensor) -> Any:
     return function(z.clone(), *args, **kwargs)
 
 
-def callers(
+class Found(NamedTuple):
+    """`others` has each call of a function that was not asked for, as its module and its name."""
+
+    callers: list[Caller]
+    others: set[tuple[nn.Module, str]]
+
+
+def calls_in(
     model: nn.Module, functions: frozenset[str], batches: Sequence[Any], held: Sequence[Place]
-) -> list[Caller]:
+) -> Found:
     """The modules that call these functions on the batches, other than through the places `held`.
 
     The model runs in eval mode, and once in training mode, which may take other branches.
     """
-    if not functions:
-        return []
     with _same_draws_afterwards(model), _as_objects(held) as replaced:
         search = _Search(model, functions, replaced)
-        with search:
+        with search, _Scripts(search):
             for batch in batches:
                 run(model, batch)
             with suppress(InputError):  # training may want labels or a larger batch
                 run(model, batches[0], training=True)
     if search.refusal:
         raise InputError(search.refusal)
-    return list(search.found.values())
+    return Found(list(search.found.values()), search.others)
 
 
 def users_line() -> str:
@@ -84,12 +98,13 @@ class _Search(TorchFunctionMode):
         self.functions, self.replaced = functions, replaced
         self.modules = {id(part): (name, part) for name, part in model.named_modules()}
         self.found: dict[int, Caller] = {}
+        self.others: set[tuple[nn.Module, str]] = set()
         self.refusal = ""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         call = recognised(func, args, kwargs)
-        if call is not None and call.signature[0] in self.functions:
+        if call is not None:
             self._note(func, call)
         return func(*args, **kwargs)
 
@@ -102,6 +117,9 @@ class _Search(TorchFunctionMode):
         if not running:  # a hook on the model itself made the call
             return
         innermost, owner = running[0]
+        if call.signature[0] not in self.functions:
+            self.others.add((self.modules[owner][1], call.signature[0]))
+            return
         inside = stack[: stack.index((innermost, owner))]
         if any(frame.f_code.co_filename == checkpoint.__file__ for frame, _ in inside):
             self.refusal = (
@@ -118,6 +136,30 @@ class _Search(TorchFunctionMode):
         if owner not in self.modules or (name != "forward" and hasattr(nn.Module, name)):
             return False
         return inspect.isfunction(getattr(type(self.modules[owner][1]), name, None))
+
+
+class _Scripts(TorchDispatchMode):
+    """Notices a function that torch computes although the search saw no call, as in a script."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, search: _Search) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.search = search
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = SPELLINGS[op][0] if op in SPELLINGS else None
+        if name in self.search.functions and not any(map(self._accounts_for_it, frames())):
+            self.search.refusal = (
+                f"{name} is fused into a scripted or compiled function at {users_line()}, so it "
+                "cannot be replaced; call the plain function"
+            )
+        with torch._C.DisableTorchFunction():  # the search must not take this for a call
+            return op(*args, **(kwargs or {}))
+
+    def _accounts_for_it(self, frame: FrameType) -> bool:
+        is_seen = frame.f_code.co_name == "__torch_function__"
+        return is_seen or id(frame.f_locals.get("self")) in self.search.replaced
 
 
 class _Held:

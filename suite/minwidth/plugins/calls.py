@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from types import FrameType, FunctionType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 import torch
 from torch import Tensor, nn
@@ -165,14 +165,14 @@ class Method:
     def __init__(self, module: nn.Module, name: str, mode: Callable[[], Any]) -> None:
         self.module, self.name, self.mode = module, name, mode
         self.earlier = vars(module).get(name)  # another library may have put its own there
-        self.__class__ = _method_for(type(module), name)
+        self.__class__ = _method_for(cast(Any, type(module)), name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _blank_method, (), vars(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.__class__ = _method_for(type(self.module), self.name)
+        self.__class__ = _method_for(cast(Any, type(self.module)), self.name)
 
     @property
     def __wrapped__(self) -> Any:
@@ -195,7 +195,7 @@ class Method:
 
 
 @cache
-def _method_for(kind: Any, name: str) -> type[Method]:
+def _method_for(kind: type, name: str) -> type[Method]:
     """A `Method` with its own copy of the code, as the method that it stands for has.
 
     torch.compile gives up on a piece of code once it has compiled eight versions of it.
@@ -223,7 +223,8 @@ def reroute(module: nn.Module, methods: Iterable[str], calls: Calls) -> None:
 
 
 def hide_calls_of(layer: nn.Module) -> None:
-    if not isinstance(layer, torch.jit.ScriptModule):  # no mode sees a script's calls
+    is_hidden = getattr(vars(layer).get("forward"), "mode", None) is Hiding
+    if not is_hidden and not isinstance(layer, torch.jit.ScriptModule):  # no mode sees into scripts
         vars(layer)["forward"] = Method(layer, "forward", Hiding)
 
 

@@ -150,18 +150,13 @@ def put(model: nn.Module, layers: Mapping[Place, nn.Module]) -> None:
             vars(place.parent)[place.attribute] = layer
         if isinstance(place.parent, nn.TransformerEncoderLayer):
             place.parent.activation_relu_or_gelu = 0  # in eval mode it would use a built-in one
-    for part in model.modules():
-        if isinstance(part, nn.TransformerEncoder) and any(map(_is_unfused, part.layers)):
-            part.use_nested_tensor = False
-
-
-def _is_unfused(layer: nn.Module) -> bool:
-    return not getattr(layer, "activation_relu_or_gelu", 0)
 
 
 def _with_hooks_of(old: nn.Module, layer: nn.Module) -> nn.Module:
     """The layer takes over the hooks' own dicts, so that the user's handles still remove them."""
     if not any(getattr(old, name) for name in _HOOKS):
+        return layer
+    if layer._forward_hooks is old._forward_hooks:  # it has been in this place before
         return layer
     if isinstance(layer, torch.jit.ScriptModule) or any(getattr(layer, name) for name in _HOOKS):
         layer = nn.Sequential(layer)

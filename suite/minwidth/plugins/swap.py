@@ -13,7 +13,7 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.adapters import as_written, seeded
 from minwidth.errors import InputError
 from minwidth.plugins.batches import batches_of
-from minwidth.plugins.call_search import callers
+from minwidth.plugins.call_search import calls_in
 from minwidth.plugins.calls_left import refusing_calls_left as refusing_calls_left
 from minwidth.plugins.calls_left import unwatched, watch
 from minwidth.plugins.catalogue import Plugins, find_activation_or_gate
@@ -83,7 +83,9 @@ def swap(
     found, kinds = find_activation_or_gate(activation, plugins), kinds_of(old)
     held, functions = held_places(model, kinds), functions_of(kinds)
     with unwatched(model):
-        calling = [] if inputs is None else callers(model, functions, batches_of(inputs), held)
+        calling = []
+        if inputs is not None and functions:
+            calling = calls_in(model, functions, batches_of(inputs), held).callers
         places = [*held, *(place for caller in calling for place in caller.places)]
         if not places:
             leaves = {type(part).__name__ for part in model.modules() if not any(part.children())}
@@ -100,6 +102,9 @@ def swap(
         for caller in calling:
             caller.reroute()
         put(model, {at: _working_like(at, layers[at], overwrites, found.gate) for at in places})
+    for part in model.modules():
+        if isinstance(part, nn.TransformerEncoder) and any(p.owner in part.layers for p in places):
+            part.use_nested_tensor = False  # few functions take the nested tensors of its fast path
     if not leave_calls:
         watch(model, functions, list(layers.values()))
     return model

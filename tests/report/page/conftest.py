@@ -97,7 +97,9 @@ def report(tmp_path_factory, plant):
         "bfloat16,ta.Best,9,9,4,2,9,Abacus\n"
     )
     model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
-    batches = torch.linspace(-1, 1, 80).reshape(4, 10, 2).unbind()
-    mw.conversion_table(model, ["gelu", "tanh"], batches).to_csv(beside / "conversions.csv")
+    batches = torch.arange(160.0).sin().reshape(4, 20, 2).unbind()
+    mw.conversion_table(model, ["gelu", "tanh"], batches, max_width=2).to_csv(
+        beside / "conversions.csv"
+    )
     write_history(beside / "asv")
     return mw.write_report(folder)

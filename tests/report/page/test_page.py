@@ -88,7 +88,7 @@ def test_the_sections_are_in_order_and_each_method_is_counted_apart(page):
         *(f"Scores in the setting {name}" for name in ("classify", "narrow", "signals")),
         "Scores in the setting signals, as typed",
         "Cost in training",
-        "Converting a trained ReLU model",
+        "Converting a trained model",
         "The threshold: error against width",
     ]
     text = page.inner_text("body")

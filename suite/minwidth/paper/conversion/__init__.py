@@ -1,1 +1,1 @@
-"""Theorem 2 on a trained model: each of its ReLUs becomes the chain of another activation."""
+"""Rewriting a trained model with another activation, as a chain (Theorem 2) or as a sum."""

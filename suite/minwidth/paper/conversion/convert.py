@@ -1,10 +1,10 @@
-"""`mw.convert` and `mw.conversion_table`: a copy of a ReLU model that uses another activation."""
+"""`mw.convert` and `mw.conversion_table`: a copy of a trained model with another activation."""
 
 import math
 from collections.abc import Iterable
-from functools import cache
-from numbers import Real
-from typing import Any, TypeVar, cast
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar, cast
 
 import pandas as pd
 import torch
@@ -14,23 +14,30 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.activation.definition.adapters import copied
 from minwidth.activation.definition.chain import Chain
 from minwidth.activation.definition.checks import require_sound
-from minwidth.activation.definition.portable import portable
-from minwidth.activation.emulation.emulator import INSTEAD, Emulator, Level, emulator_for
+from minwidth.activation.emulation.emulator import Emulator, emulator_for
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, MinwidthError, ToleranceMissed, Unsupported, describe
 from minwidth.network.threads import plain_defaults
-from minwidth.paper.conversion.emulated import OPEN, Conversion, Emulated, Limits
-from minwidth.paper.conversion.levels import least, limits, usable_levels
-from minwidth.paper.conversion.probe import Agreement, Probe, Site, surveyed
+from minwidth.paper.conversion.emulated import OPEN, Conversion, Emulated
+from minwidth.paper.conversion.layers import Chains, Choice, Layers, Sums, headroom, sigma_for
+from minwidth.paper.conversion.probe import Agreement, Probe, probe_of
+from minwidth.paper.conversion.saving import Change, changes_of, record
+from minwidth.paper.conversion.survey import Survey, surveyed
+from minwidth.plugins.calls_left import unwatched
 from minwidth.plugins.catalogue import Catalogue, Plugins, find_activation_or_gate
 from minwidth.plugins.columns import Row
-from minwidth.plugins.places import put
+from minwidth.plugins.places import Old, kinds_of, put
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_STATUSES = {ToleranceMissed: "missed", Unsupported: "unsupported"}
-_CHAIN = ["error", "level", "gain", "depth"]
-COLUMNS = ["status", "swap_error", "swap_same_top", *_CHAIN, "same_top", "forward_ratio", "reason"]
+_OF_CONVERSION = ["error", "width", "level", "gain", "depth", "headroom"]
+COLUMNS = [
+    *("status", "swap_error", "swap_same_top", *_OF_CONVERSION),
+    *("same_top", "forward_ratio", "left", "reason"),
+]
+#: Fresh batches may be harder. So an only attempt aims at this share of the tolerance, and a second
+#: attempt at this share of what the first should have aimed at.
+_ONLY_AIM, _SECOND_AIM = 0.6, 0.8
 
 
 def convert(
@@ -38,106 +45,45 @@ def convert(
     activation: Activation | str,
     inputs: Iterable[Any],
     tolerance: float = 0.001,
+    old: Old = nn.ReLU,
     *,
+    max_width: int = 64,
     plugins: Plugins = (),
 ) -> Model:
-    """A copy of the model in which every ReLU is the activation's width-1 chain.
+    """A copy of the model that computes nearly the same with another activation, untrained.
+
+    A ReLU becomes the activation's width-1 chain, if it has an emulation. Any other place becomes
+    a fitted sum of copies of the activation, which is slower than the original and not sparse.
 
     Args:
-        model: A torch module with `nn.ReLU` layers. It is left as it is.
+        model: A torch module. It is left as it is.
         activation: A `mw.Activation` or its name.
         inputs: Two or more batches, each a tensor, or a tuple or a dict of the model's arguments.
-            Half of them set the chains' bounds, and the others measure the error.
+            Some of them make the conversion, and others measure its error.
         tolerance: The relative error that each of the model's outputs may have, in eval mode.
+        old: The class or classes to replace. `nn.ReLU` also finds calls of `F.relu`, and so on.
+        max_width: The most copies that a sum may have.
         plugins: Plugin files that register the names.
 
     Returns:
-        The copy, at the least level that meets the tolerance. Its attribute `conversion` has the
-        `places` with their bounds, the `level`, `gain`, `depth` and `error`.
+        The copy, at the least level or width that meets the tolerance. Its attribute `conversion`
+        has the `error`, `width`, `level`, `gain`, `depth` and `headroom`, the `places` with their
+        bounds, and the other activations that are `left`.
 
     Example:
-        >>> model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
-        >>> smooth = mw.convert(model, "gelu", torch.randn(4, 100, 2).unbind())
-        >>> smooth.conversion.error <= 0.001
+        >>> model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.SiLU())
+        >>> batches = torch.randn(900, 2).split(100)
+        >>> rectified = mw.convert(model, "relu", batches, 0.01, old=torch.nn.SiLU)
+        >>> rectified.conversion.error <= 0.01
         True
     """
-    _require_tolerance(tolerance)
-    emulator = _emulator_of(find_activation_or_gate(activation, plugins))
-    probe = _probe_of(model, inputs)
-    done, _ = _emulate(probe, surveyed(probe), emulator, tolerance)
-    vars(probe.model)["conversion"] = done
-    _require_met(done, tolerance, probe.model)
-    return cast(Model, probe.model)
-
-
-def _require_tolerance(tolerance: Any) -> None:
-    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < math.inf):
-        raise InputError(f"tolerance must be a positive number, not {tolerance!r}")
-
-
-def _require_met(done: Conversion, tolerance: float, model: Any) -> None:
-    if done.error > tolerance:
-        raise ToleranceMissed(
-            f"{done.activation!r} misses the tolerance {tolerance:g} in this model's precision: "
-            f"its best error is {done.error:.2g}, at level {done.level}",
-            model,
-        )
-
-
-@plain_defaults()
-def _emulator_of(activation: Activation) -> Emulator:
-    require_sound(activation)
-    try:
-        return emulator_for(activation)
-    except Unsupported as error:
-        raise Unsupported(str(error).removesuffix(f"; {INSTEAD}")) from None
-
-
-def _probe_of(model: nn.Module, inputs: Iterable[Any]) -> Probe:
-    """A probe of the one copy that all later steps change."""
-    if not isinstance(model, nn.Module) or isinstance(model, torch.jit.ScriptModule):
-        raise InputError(f"the model must be a plain torch.nn.Module, not a {type(model).__name__}")
-    try:
-        duplicate = copied(model)
-    except Exception as error:
-        raise InputError(f"the model cannot be copied: {describe(error)}") from error
-    return Probe(duplicate, inputs)
-
-
-def _emulate(
-    probe: Probe, sites: list[Site], emulator: Emulator, tolerance: float
-) -> tuple[Conversion, Agreement]:
-    """Convert the probe's model at the least level that is enough, or else at the best one."""
-    activation, model = emulator.activation, probe.model
-    if not (levels := usable_levels(emulator, sites)):
-        raise ToleranceMissed(f"every level of {activation.name!r} overflows in this model's dtype")
-    limits_of = cache(limits)
-
-    def install(level: Level) -> list[Chain]:
-        chains = [emulator.chain(level.number, site.bound) for site in sites]
-        for site, chain in zip(sites, chains, strict=True):
-            _put(
-                model, site, activation, chain, limits_of(activation, chain, site.bound, site.dtype)
-            )
-        return chains
-
-    @cache
-    def agreement_at(level: Level) -> Agreement:
-        install(level)
-        return probe.compare()
-
-    level = least(levels, lambda each: agreement_at(each).error, tolerance)
-    chains, agreement = install(level), agreement_at(level)
-    gain, depth = max(chain.gain for chain in chains), max(chain.depth for chain in chains)
-    bounds = {site.place.name: site.bound for site in sites}
-    return Conversion(
-        activation.name, bounds, level.number, gain, depth, agreement.error
-    ), agreement
-
-
-def _put(model: nn.Module, site: Site, activation: Activation, chain: Chain, ends: Limits) -> None:
-    sigma = portable(activation.module(site.dtype).eval())
-    put(model, {site.place: Emulated(sigma, chain, ends, site.inplace)})
+    found = find_activation_or_gate(activation, plugins)
+    _require_usable(found)
+    task = _task_of(model, inputs, tolerance, old, max_width)
+    outcome = _converted(task, found)
+    record(task.model, outcome.conversion, outcome.changes)
+    _require_met(task, outcome)
+    return cast(Model, task.model)
 
 
 def conversion_table(
@@ -145,44 +91,179 @@ def conversion_table(
     activations: Iterable[Activation | str] | None,
     inputs: Iterable[Any],
     tolerance: float = 0.001,
+    old: Old = nn.ReLU,
     *,
+    max_width: int = 64,
     plugins: Plugins = (),
 ) -> pd.DataFrame:
     """What `mw.convert` reaches with each activation, beside a plain swap.
 
     Args:
-        model, inputs, tolerance: As for `mw.convert`.
+        model, inputs, tolerance, old, max_width: As for `mw.convert`.
         activations: Activations or their names, or None for all.
         plugins: Plugin files that register the names.
 
     Returns:
-        A row for each activation. One that misses or has no emulation gives its `reason`.
+        A row for each activation. One that misses or fails gives its `reason`.
 
     Example:
-        >>> model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
-        >>> batches = torch.randn(4, 100, 2).unbind()
-        >>> mw.conversion_table(model, ["gelu", "tanh"], batches)["status"].tolist()
-        ['ok', 'unsupported']
+        >>> model = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.Linear(8, 1))
+        >>> batches = torch.randn(900, 8).split(100)
+        >>> mw.conversion_table(model, ["gelu", "tanh"], batches, 0.01)["status"].tolist()
+        ['ok', 'ok']
     """
     shelf = Catalogue(plugins).activations
     wanted = shelf.items.values() if activations is None else as_list(activations)
     chosen, rows = list(map(shelf.find, wanted)), []
-    _require_tolerance(tolerance)
-    probe = _probe_of(model, inputs)  # all share one copy of the model, and one survey
-    relu_seconds, sites = probe.compare().seconds, surveyed(probe)
+    task = _task_of(model, inputs, tolerance, old, max_width)  # all share one copy and one survey
     for activation in chosen:
         row: Row = {"activation": activation.name, "status": "ok"}
+        row["left"] = ", ".join(task.survey.left) or None
         try:
-            for site in sites:  # the plain swap, with no chain around the activation
-                _put(probe.model, site, activation, Chain([(1, 0), (1, 0)]), OPEN)
-            swapped = probe.compare()
+            _require_usable(activation)
+            swapped = _swapped(task, activation)
             row |= {"swap_error": swapped.error, "swap_same_top": swapped.same_top}
-            done, agreement = _emulate(probe, sites, _emulator_of(activation), tolerance)
-            row |= {column: getattr(done, column) for column in _CHAIN}
-            row["same_top"] = agreement.same_top
-            row["forward_ratio"] = agreement.seconds / relu_seconds if relu_seconds else None
-            _require_met(done, tolerance, probe.model)
+            outcome = _converted(task, activation)
+            row |= outcome.agreement._asdict()
+            row |= {column: getattr(outcome.conversion, column) for column in _OF_CONVERSION}
+            _require_met(task, outcome)
         except MinwidthError as error:
-            row |= {"status": _STATUSES.get(type(error), "failed"), "reason": str(error)}
+            status = "missed" if isinstance(error, ToleranceMissed) else "failed"
+            row |= {"status": status, "reason": str(error)}
         rows.append(row)
-    return pd.DataFrame(rows, columns=["activation", *COLUMNS]).set_index("activation")
+    table = pd.DataFrame(rows, columns=["activation", *COLUMNS]).set_index("activation")
+    return table.astype({"level": float})  # a sum has none
+
+
+class _Task(NamedTuple):
+    """`model` is the one copy that all later steps change."""
+
+    model: nn.Module
+    probe: Probe
+    survey: Survey
+    tolerance: float
+    max_width: int
+
+    def install(self, layers: Layers) -> None:
+        """Put these layers in their places, and the old activation in all others."""
+        put(self.model, {site.place: layers.get(site, site.recorder) for site in self.survey.sites})
+
+    def error_with(self, *layers: Layers) -> float:
+        self.install({site: layer for each in layers for site, layer in each.items()})
+        return self.probe.choosing.compare(self.model).error
+
+
+class _Outcome(NamedTuple):
+    """`reached_goal` says whether it did as well as it aimed to, on the batches that made it."""
+
+    conversion: Conversion
+    changes: list[Change]
+    agreement: Agreement
+    reached_goal: bool
+
+
+def _task_of(model: Any, inputs: Any, tolerance: Any, old: Old, max_width: Any) -> _Task:
+    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < math.inf):
+        raise InputError(f"tolerance must be a positive number, not {tolerance!r}")
+    if not isinstance(max_width, Integral) or max_width < 1:
+        raise InputError(f"max_width must be a whole number from 1 up, not {max_width!r}")
+    if not isinstance(model, nn.Module) or isinstance(model, torch.jit.ScriptModule):
+        raise InputError(f"the model must be a plain torch.nn.Module, not a {type(model).__name__}")
+    kinds, probe, twin = kinds_of(old), probe_of(model, inputs), _copy_of(model)
+    return _Task(twin, probe, surveyed(twin, kinds, probe), float(tolerance), int(max_width))
+
+
+def _copy_of(model: nn.Module) -> nn.Module:
+    try:
+        with unwatched(model):
+            twin = copied(model)
+    except Exception as error:
+        raise InputError(f"the model cannot be copied: {describe(error)}") from error
+    for part, copy in zip(model.modules(), twin.modules(), strict=False):
+        # In torch's copy of a decoder layer, `F.relu` hides the module that the layer was given.
+        if isinstance(part, nn.TransformerDecoderLayer) and "activation" not in vars(part):
+            vars(copy)["activation"] = copy._modules["activation"]
+    return twin
+
+
+@plain_defaults()
+def _require_usable(activation: Activation) -> None:
+    if activation.gate:
+        raise Unsupported(f"the gate {activation.name!r} takes two inputs, where a place has one")
+    require_sound(activation)
+
+
+@plain_defaults()
+def _emulator_of(activation: Activation) -> Emulator | None:
+    try:
+        return emulator_for(activation)
+    except Unsupported:
+        return None
+
+
+def _swapped(task: _Task, activation: Activation) -> Agreement:
+    """The plain swap, with nothing around the activation."""
+    plain, sites = Chain([(1, 0), (1, 0)]), task.survey.sites
+    task.install({at: Emulated(sigma_for(at, activation), plain, OPEN, at.inplace) for at in sites})
+    return task.probe.held_out[0].compare(task.model)
+
+
+def _converted(task: _Task, activation: Activation) -> _Outcome:
+    """Convert the task's model with the least that is enough, or else with the best there is.
+
+    If the batches held out show a miss, the next attempt aims lower, and is measured on others.
+    """
+    sites = task.survey.sites
+    emulator = _emulator_of(activation) if any(site.is_relu for site in sites) else None
+    chained = [site for site in sites if site.is_relu and emulator]
+    summed = [site for site in sites if site not in chained]
+    chains = Chains(emulator, chained, task.error_with) if emulator else None
+    sums = Sums(activation, summed, task.max_width) if summed else None
+    goal = task.tolerance if len(task.probe.held_out) > 1 else _ONLY_AIM * task.tolerance
+    for part in task.probe.held_out:
+        level = width = Choice(None, {}, {}, 0.0)
+        if chains:  # beside sums, the chains get a quarter of the error
+            level = chains.least(goal / 4 if sums else goal)
+        if sums:
+            width = sums.least(goal, partial(task.error_with, level.layers))
+        layers = {**level.layers, **width.layers}
+        # Both need the layers as they are now: on the CPU, and with none of the model's hooks.
+        changes, room = changes_of(layers, task.survey.callers), headroom(layers)
+        task.install(layers)
+        agreement, expected = part.compare(task.model), (width if sums else level).error
+        reached_goal = expected <= goal
+        if agreement.error <= task.tolerance or not reached_goal:
+            break
+        goal = _SECOND_AIM * task.tolerance * max(expected / agreement.error, 0.1)
+    conversion = Conversion(
+        activation.name,
+        places=level.bounds | width.bounds,
+        level=level.number,
+        gain=max(layer.gain for layer in layers.values()),
+        depth=max(layer.depth for layer in layers.values()),
+        error=agreement.error,
+        width=width.number or 1,
+        headroom=room,
+        left=task.survey.left,
+    )
+    return _Outcome(conversion, changes, agreement, reached_goal)
+
+
+def _require_met(task: _Task, outcome: _Outcome) -> None:
+    done = outcome.conversion
+    if done.error <= task.tolerance:
+        return
+    if outcome.reached_goal:
+        advice = "it does better on the batches that it was made on, so give more, well mixed"
+    elif any(torch.finfo(site.dtype).bits < 32 for site in task.survey.sites):
+        advice = "half precision adds its rounding, so convert model.float()"
+    elif done.level is None or done.width > 1:
+        advice = "raise max_width or the tolerance"
+    else:
+        advice = "this model's precision allows no better"
+    size = f"width {done.width}" if done.level is None else f"level {done.level}"
+    raise ToleranceMissed(
+        f"{done.activation!r} misses the tolerance {task.tolerance:g}: its best error is "
+        f"{done.error:.2g}, at {size}; {advice}",
+        cast(Any, task.model),
+    )

@@ -1,4 +1,4 @@
-"""The levels that a model's sites allow, and the search for the least that is enough."""
+"""The levels that a model's sites allow, and the search for the least level or width."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,9 +10,9 @@ from minwidth.activation.definition.chain import Chain
 from minwidth.activation.emulation.emulator import Emulator, Level, distance_to_relu
 from minwidth.network.threads import plain_defaults
 from minwidth.paper.conversion.emulated import Limits
-from minwidth.paper.conversion.probe import Site
+from minwidth.paper.conversion.survey import Site
 
-#: Each trial runs half of the batches, so a conversion stays within 15 passes over them.
+#: A trial runs at most half of the batches, so a search stays within 13 passes over them.
 _MOST_TRIALS = 26
 #: The levels to keep past the one that is closest on [-1, 1], since small inputs gain from them.
 _SPARE = 8
@@ -24,15 +24,21 @@ _LONGEST_STEP = 1e-3
 def usable_levels(emulator: Emulator, sites: Sequence[Site]) -> list[Level]:
     """The levels whose weights and values stay finite in the sites' dtype, up to their bounds."""
     dtype = max((site.dtype for site in sites), key=lambda each: torch.finfo(each).eps)
-    bounds, largest = [site.bound for site in sites if site.dtype == dtype], torch.finfo(dtype).max
-    ends = torch.tensor([-max(bounds), max(bounds)], dtype=torch.float64).clamp(-largest, largest)
-    levels = []
+    bounds, levels = [site.bound for site in sites if site.dtype == dtype], []
     for level in emulator.levels(dtype, torch.finfo(dtype).eps * min(1.0, *bounds) / 16):
         chain = emulator.chain(level.number, max(bounds))
-        if chain.gain <= largest and chain(emulator.activation, ends.to(dtype)).isfinite().all():
+        if not overflows(emulator.activation, chain, max(bounds), dtype):
             levels.append(level)
     closest = min(range(len(levels)), key=lambda k: levels[k].error, default=0)
     return levels[: closest + 1 + _SPARE]
+
+
+@plain_defaults()
+def overflows(activation: Activation, chain: Chain, bound: float, dtype: torch.dtype) -> bool:
+    """Whether the dtype cannot hold one of the chain's weights, or its values at ±bound."""
+    largest = torch.finfo(dtype).max
+    ends = torch.tensor([-bound, bound], dtype=torch.float64).clamp(-largest, largest).to(dtype)
+    return chain.gain > largest or not chain(activation, ends).isfinite().all()
 
 
 @plain_defaults()
@@ -50,18 +56,28 @@ def limits(activation: Activation, chain: Chain, bound: float, dtype: torch.dtyp
     return None if follows(-far) else -bound, None if follows(far) else bound
 
 
-def least(levels: Sequence[Level], error_at: Callable[[Level], float], tolerance: float) -> Level:
-    """The level that meets the tolerance while the one below misses it, or else the best one."""
+def least(
+    distances: list[float],
+    error_at: Callable[[int], float],
+    tolerance: float,
+    may_rise: bool = True,
+) -> int:
+    """The index that meets the tolerance while the one below misses it, or else the best one.
+
+    The error is expected to fall with `distances`. With `may_rise`, rounding may raise it again.
+    """
     errors: dict[int, float] = {}
     k: int | None = 0
     while k is not None and len(errors) < _MOST_TRIALS:
-        errors[k] = error_at(levels[k])
-        k = _next([level.error for level in levels], errors, tolerance)
-    return levels[min(errors, key=lambda k: (max(errors[k], tolerance), k))]
+        errors[k] = error_at(k)
+        if not may_rise and k == len(distances) - 1 and min(errors.values()) > tolerance:
+            break
+        k = _next(distances, errors, tolerance)
+    return min(errors, key=lambda k: (max(errors[k], tolerance), k))
 
 
 def _next(distances: list[float], errors: dict[int, float], tolerance: float) -> int | None:
-    """The index to try next, given each level's distance from ReLU and the errors so far."""
+    """The index to try next, given the errors so far."""
     best, top = min(errors, key=lambda k: (max(errors[k], tolerance), k)), max(errors)
     passed = errors[best] <= tolerance
     if not passed and top < len(distances) - 1:

@@ -14,6 +14,8 @@ from minwidth.report.tables.studies import detail_grid, verdict_grid
 Found = TypeVar("Found")
 #: Read as text, so that an activation may be named 1 or NA.
 _NAMES = ["activation", "baseline", "setting", "dtype", "model"]
+#: A table of conversions from an earlier release lacks some of these, and a published one the time.
+_OPTIONAL = ["width", "headroom", "left", "forward_ratio"]
 COST_NUMBERS = ["time_ratio", "forward_ns", "backward_ns", "saved_bytes", "saved_ratio"]
 
 
@@ -98,5 +100,7 @@ def _study(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Study:
 
 def _conversions(file: str, table: pd.DataFrame, is_ours: "pd.Series[bool]") -> Conversions:
     table = table.assign(model=table.get("model", "")).fillna({"model": ""})
-    table = table.astype({name: float for name in COLUMNS if name not in ("status", "reason")})
-    return Conversions(file, table.loc[is_ours, ["model", "activation", *COLUMNS]])
+    columns = [name for name in COLUMNS if name in table or name not in _OPTIONAL]
+    texts = ("status", "left", "reason")
+    table = table.astype({name: float for name in columns if name not in texts})
+    return Conversions(file, table.loc[is_ours, ["model", "activation", *columns]])

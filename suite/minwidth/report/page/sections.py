@@ -154,17 +154,18 @@ def _study(study: Study) -> Section:
 
 def _conversions(conversions: Conversions) -> Section:
     lines = [
-        "Each ReLU of a trained model became the activation's emulation, with no training. Error "
-        "is relative to the original model's outputs, and same_top is the share of its top "
-        "predictions that stayed. The two swap columns are for the plain activation in ReLU's "
-        "place. Gain is the emulation's largest weight, depth its number of neurons, and "
-        f"forward_ratio the time over the original's. From {conversions.file}.",
+        "A trained model got another activation, with no training: in each place a chain of "
+        "depth neurons, or a sum of width copies. Error is that of the worst output, relative to "
+        "its spread, and same_top is the share of top predictions that stayed. The two swap "
+        "columns are for the plain activation in the old one's place. Gain is the largest weight, "
+        "and a place stays right up to headroom times the largest value that it saw. "
+        f"From {conversions.file}.",
     ]
     grids = [
         Grid(columns_of(rows.drop(columns="model"), None, ["same_top", "swap_same_top"]), str(name))
         for name, rows in conversions.table.groupby("model", sort=False)
     ]
-    return Section("conversions", "Converting a trained ReLU model", lines, grids=grids)
+    return Section("conversions", "Converting a trained model", lines, grids=grids)
 
 
 def _costs(costs: Costs) -> Section:

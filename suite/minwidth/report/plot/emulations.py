@@ -15,7 +15,7 @@ from minwidth.activation.emulation.emulator import emulator_for
 from minwidth.arguments import as_list
 from minwidth.errors import InputError, Unsupported
 from minwidth.plugins.catalogue import Plugins, find_activation
-from minwidth.report.plot.canvas import canvas, legend, literal, panel, series_style
+from minwidth.report.plot.canvas import canvas, legend, literal, panel, panels, series_style
 
 #: How many levels have their chains drawn.
 _CURVES = 5
@@ -96,11 +96,14 @@ def _in_detail(activation: Activation) -> Figure:
 
 
 def conversions(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
-    """Each converted model's error against its gain. A hollow marker missed; ×3 is the depth.
+    """Each converted model's error: against its gain for a chain, and its width for a sum.
+
+    A hollow marker missed its tolerance, and ×3 is a chain's depth. The rows of one activation are
+    joined, so tables for several tolerances or values of `max_width` give a curve.
 
     Args:
-        table: The result of `mw.conversion_table`.
-        ax: Axes to draw on, in place of a new figure.
+        table: The result of `mw.conversion_table`, or several joined by `pd.concat`.
+        ax: Axes to draw on, in place of a new figure, if there are only chains or only sums.
 
     Returns:
         A matplotlib figure.
@@ -110,22 +113,37 @@ def conversions(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         >>> table = mw.conversion_table(model, ["gelu", "elu"], torch.randn(4, 100, 2).unbind())
         >>> mw.plot.conversions(table).savefig("conversions.pdf")
     """
-    if not {"status", "gain", "depth", "error"} <= set(table.columns):
+    if not {"status", "level", "gain", "depth", "error"} <= set(table.columns):
         raise InputError("this plot takes the table of mw.conversion_table")
-    rows = table[np.isfinite(table["error"].astype(float))].sort_values("gain", kind="stable")
+    rows = table[np.isfinite(table["error"].astype(float))]
     if rows.empty:
         raise InputError("no activation in this table has an error to draw")
-    figure, ax = panel(ax, height=2.6 + len(rows) / 24)
-    for k, (name, row) in enumerate(rows.iterrows()):
-        fill = "full" if row["status"] == "ok" else "none"
-        look = series_style(k)
-        look.update(linestyle="none", fillstyle=fill, clip_on=False)
-        label = literal(name) + (f" ×{row['depth']:.0f}" if row["depth"] > 1 else "")
-        ax.plot(row["gain"], row["error"], label=label, **look)
+    kinds = {"gain": rows[rows["level"].notna()], "width": rows[rows["level"].isna()]}
+    kinds = {size: own for size, own in kinds.items() if not own.empty}
+    figure, axes = panels(ax, len(kinds), 2.6 * len(kinds) + rows.index.nunique() / 24)
+    for each, (size, own) in zip(axes, kinds.items(), strict=True):
+        _errors_against(size, own.sort_values(size, kind="stable"), each)
+    return figure
+
+
+def _errors_against(size: str, rows: pd.DataFrame, ax: Axes) -> None:
+    for k, (name, own) in enumerate(rows.groupby(level=0, sort=False)):
+        depth, look = own["depth"].max(), series_style(k)
+        label = literal(name) + (f" ×{depth:.0f}" if depth > 1 else "")
+        met = own[own["status"] == "ok"]
+        look.update(clip_on=False, linestyle=look["linestyle"] if len(own) > 1 else "none")
+        fill = "full" if len(met) == len(own) else "none"
+        ax.plot(own[size], own["error"], label=label, fillstyle=fill, **look)
+        if 0 < len(met) < len(own):
+            look.update(linestyle="none")
+            ax.plot(met[size], met["error"], **look)
     # An exact conversion has the error 0, for which a logarithmic axis has no place.
     least = min(rows["error"][rows["error"] > 0], default=1.0)
-    ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.5)
-    ax.set(xscale="log", xlabel="gain", ylabel="relative error")
-    ax.set_ylim(0, 3 * max(rows["error"].max(), least))
+    floor = 10 ** np.floor(np.log10(least))
+    ax.set_yscale("symlog", linthresh=floor, linscale=0.5)
+    ax.set_ylim(floor if rows["error"].all() else 0, 3 * max(rows["error"].max(), least))
+    ax.set(xscale="log", xlabel=size, ylabel="relative error")
+    if size == "width":
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:g}")
     ax.legend(loc="lower center", bbox_to_anchor=(0.45, 1), ncols=3, frameon=False, fontsize=6)
-    return figure
