@@ -39,6 +39,19 @@ def test_no_prediction_rests_on_a_later_byte():
     assert loss.item() == pytest.approx(surprise.mean().item())
 
 
+def test_the_loss_is_the_held_out_one_and_the_rate_rises_and_falls(tmp_path, monkeypatch):
+    """The held-out parts hold a byte that training never sees."""
+    is_held = np.arange(200) % 20 == 10
+    (tmp_path / "text").write_bytes(is_held.astype(np.uint8).repeat(100).tobytes())
+    rates, step = [], torch.optim.AdamW.step
+    monkeypatch.setattr(
+        torch.optim.AdamW, "step", lambda own: (rates.append(own.param_groups[0]["lr"]), step(own))
+    )
+    found = MODEL["train"](BUNDLED["gelu"], 0, tmp_path / "text", 32, 1, steps=40, rate=0.04)
+    assert found["curve"][40] < 0.1 and found["loss"] > 3 and len(found["curve"]) == 20
+    assert rates == pytest.approx([0.02, 0.039, *np.linspace(0.038, 0.001, 38)])
+
+
 def test_no_held_out_byte_is_trained_on(tmp_path):
     (tmp_path / "text").write_bytes(np.arange(200, dtype=np.uint8).repeat(100).tobytes())
     seen, held = (set(part.unique().tolist()) for part in MODEL["sequences"](tmp_path / "text"))

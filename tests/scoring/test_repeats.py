@@ -188,6 +188,16 @@ def test_noise_alone_redoes_nothing_and_hides_no_change(size, shift, ended, monk
     assert len(counted(text.replace("100", "1e2"), problems=8)[1]) >= 16
 
 
+@pytest.mark.parametrize(("deviations", "is_leak"), [(5.3, False), (5.5, True)])
+def test_the_limit_for_noise_is_students_t_at_a_thousandth(deviations, is_leak):
+    counted(problems=8)
+    rows = mw.load_results("runs")
+    losses = rows.pivot(index="seed", columns="activation", values="loss")
+    change = deviations * (losses["silu"] - losses["gelu"]).std()
+    board = mw.scoreboard(rows.assign(repeat_changes=json.dumps({"loss": change})))
+    assert (board["verdict"]["silu"] == "none") == is_leak
+
+
 @pytest.mark.parametrize("call", ["score", "study"])
 def test_state_that_leaks_leaves_no_verdict(call):
     shared = nn.Linear(1, 1)

@@ -9,7 +9,10 @@ import torch
 from torch.nn.functional import gelu
 
 import minwidth as mw
+from minwidth.plugins.scale import Scale
 from minwidth.report.tables.studies import study_sentences
+from minwidth.scoring.leads import Runs
+from minwidth.scoring.verdicts import judged
 
 Z = torch.linspace(-2, 2, 41)
 
@@ -55,6 +58,14 @@ def test_the_best_rescaling_is_the_one_that_confirms():
     row = studied(candidate, settings=matching(lambda z: gelu(4 * z))).iloc[0]
     assert row["delta_low"] > 0 and row["rescaled_high"] < 0 and row["verdict"] == "undecided"
     assert row["rescaled"] == "gelu(4·z)"
+
+
+def test_a_winner_must_beat_the_strongest_of_several_copies():
+    rng = np.random.default_rng(0)
+    means = {"gelu": 0, "weak": 0.1, "strong": 0.6, "mine": 0.5}
+    runs = Runs(Scale(worst=None), {k: rng.normal(mean, 0.01, 8) for k, mean in means.items()})
+    row = judged(runs, "gelu", ["weak", "strong"])[0].loc["mine"]
+    assert (row["verdict"], row["rescaled"]) == ("undecided", "strong")
 
 
 @pytest.mark.filterwarnings("ignore:.*failed when it was repeated")

@@ -63,6 +63,17 @@ def test_a_study_does_not_stop_while_its_scatter_is_low_by_chance():
     assert steady["problems"].item() == 11 and found["covers"].mean() >= 0.935
 
 
+def test_more_baselines_call_for_more_problems():
+    gap = stratified_mean(np.tile([0.2, -0.2], 10))
+    wanted = 20 * (stats.t.ppf(1 - 0.025 / 3, 19) * gap.se / 0.04) ** 2
+    assert SIZES.needed_for_scatter(gap, 3) == np.ceil(wanted)
+
+
+def test_failures_that_were_seen_raise_the_rate_that_is_not_ruled_out():
+    runs = Runs(SCALE, {"a": np.array([-np.inf] * 2 + [2.0] * 18), "b": np.full(20, 2.0)})
+    assert stats.binom.cdf(2, 20, runs.may_fail("a", "b", 0.05)) == pytest.approx(np.exp(-3.3))
+
+
 def test_two_strata_give_welchs_interval():
     rng = np.random.default_rng(0)
     one, other = rng.normal(5, 1, 4), rng.normal(0, 3, 4)

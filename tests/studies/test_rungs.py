@@ -57,6 +57,8 @@ def test_it_races_on_the_lowest_rung_tunes_on_each_and_judges_on_the_highest(tmp
     assert mw.render(pd.read_csv(tmp_path / "study.csv")) == mw.render(table)
 
     bill = mw.study(["sin", "tanh"], dry_run=True, **given)
+    # On the highest rung the winner, the baseline and one or two copies run 3 seeds each.
+    assert bill.set_index("stage").loc["confirming at steps = 1,000"].tolist() == ["own", 9, 12]
     assert bill["least"].sum() <= len(rows) + 1 <= bill["most"].sum() <= 1.3 * len(rows)
     assert mw.write_report(tmp_path).stat().st_size
 
