@@ -9,6 +9,7 @@ import torch
 
 import minwidth as mw
 from minwidth.methods.builtin import minwidth_methods
+from minwidth.methods.working_form import _pilot_digits, working_form
 from minwidth.problem import fingerprint as fingerprints
 from minwidth.problem.fingerprint import fingerprint
 from minwidth.runner import keys
@@ -35,6 +36,12 @@ def test_a_method_whose_rows_move_has_a_new_version(method):
     name = "relu" if method.name == "unbounded" else "gelu"
     row = mw.run(name, "runge", 0.1, methods=method, options={method.name: options}, seeds=0)
     assert (method.version, row["error"].item()) == (version, pytest.approx(error, rel=1e-5))
+
+
+def test_the_pilot_fits_that_choose_a_form_have_not_moved():
+    """They are fits of `fitted`. If this fails, give each method with forms a new version."""
+    tanh = mw.activations()["tanh"]
+    assert _pilot_digits(tanh, working_form(tanh)) == pytest.approx(1.792, abs=0.05)
 
 
 def test_a_bundled_methods_version_and_a_librarys_release_redo_its_rows(tmp_path, monkeypatch):

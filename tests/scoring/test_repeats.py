@@ -61,7 +61,7 @@ def test_what_no_fingerprint_sees_redoes_every_row_that_it_touched(monkeypatch, 
     board, runs = counted()
     assert (
         len(runs) == 8 + 1
-        and "gelu with seed 0 now returns a different loss" in capsys.readouterr().err
+        and "gelu with seed 0 returns a different loss" in capsys.readouterr().err
     )
     # relu's rows are still those of before, and the baseline's new ones cannot vouch for them.
     with pytest.raises(mw.InputError, match="never pooled"):
@@ -71,6 +71,16 @@ def test_what_no_fingerprint_sees_redoes_every_row_that_it_touched(monkeypatch, 
     assert runs.count("relu") == 5 and board["loss"].equals(
         counted(names=["silu", "relu"])[0]["loss"]
     )
+
+
+@pytest.mark.parametrize(("size", "is_reused"), [("1.000001", True), ("1.001", False)])
+def test_other_threads_may_round_differently_and_no_more(size, is_reused, monkeypatch):
+    text = MODEL.replace("+ 100 *", "* 10 + 1000 *")
+    counted(text, problems=8)
+    monkeypatch.setenv("SIZE", size)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 7)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    assert (len(counted(text, problems=8)[1]) == 1) == is_reused
 
 
 def test_a_forced_score_leaves_no_older_row_trusted(monkeypatch):

@@ -45,13 +45,12 @@ def named_runs(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def rows_from_elsewhere(
-    frame: pd.DataFrame, unit: str, better: Literal["lower", "higher"], margin: float | None
+    runs: pd.DataFrame, unit: str, better: Literal["lower", "higher"], margin: float | None
 ) -> pd.DataFrame:
-    """Runs with one seed are a pair, and a run with several steps counts by its last.
+    """From `named_runs`. Runs with one seed are a pair, and a run counts by its last step.
 
     A loss that is missing counts as a run that diverged.
     """
-    runs = named_runs(frame)
     if "step" in runs:
         runs = measured_steps(runs).drop_duplicates(RUN, keep="last")
     names = runs[RUN]

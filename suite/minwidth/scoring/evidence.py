@@ -14,6 +14,8 @@ from scipy import special
 _FALSE_ALARM = 0.001
 #: Sums in float32 can differ by this share of their size from their order alone.
 ROUNDING_SHARE = 2e-6
+#: A change under this share of the scatter of the gaps is lost in any interval.
+_NEGLIGIBLE = 0.05
 
 
 def chance_limit(deviation: float, freedom: int, looks: int = 1) -> float:
@@ -27,16 +29,26 @@ def noise_limit(rows: pd.DataFrame, activation: str) -> float:
     The gap between two activations on one seed holds the noise of two runs, as the change of a
     repeat does. So no noise can be much larger than the scatter of any activation's gaps.
     """
+    gaps, rounding = _gaps(rows, activation)
+    limits = [chance_limit(own.std(), own.count() - 1, len(gaps)) for own in gaps]
+    return max(min(limits, default=math.inf), rounding)
+
+
+def negligible(rows: pd.DataFrame, activation: str) -> float:
+    """A change in a loss that is too small to move a verdict."""
+    gaps, rounding = _gaps(rows, activation)
+    return max(_NEGLIGIBLE * min((own.std() for own in gaps), default=0), rounding)
+
+
+def _gaps(rows: pd.DataFrame, activation: str) -> tuple[list["pd.Series[float]"], float]:
+    """Each other activation's gaps to this one, and what rounding alone can do to its loss."""
     finite = rows[rows["status"] == "ok"].reset_index().drop_duplicates(["activation", "seed"])
     losses = finite.pivot(index="seed", columns="activation", values="loss")
     if activation not in losses:
-        return math.inf
-    gaps = losses.drop(columns=activation).sub(losses[activation], axis=0)
-    gaps = gaps.loc[:, gaps.count() > 1]
-    limits = [chance_limit(own.std(), own.count() - 1, gaps.shape[1]) for _, own in gaps.items()]
-    return max(
-        min(limits, default=math.inf), ROUNDING_SHARE * float(losses[activation].abs().max())
-    )
+        return [], 0.0
+    own = losses.pop(activation)
+    gaps = [theirs - own for _, theirs in losses.items()]
+    return [each for each in gaps if each.count() > 1], ROUNDING_SHARE * float(own.abs().max())
 
 
 def objections(rows: pd.DataFrame, baseline: str) -> dict[str, str]:

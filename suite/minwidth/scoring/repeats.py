@@ -25,7 +25,7 @@ from minwidth.runner.execution import Runner
 from minwidth.runner.job import Job
 from minwidth.runner.returned import FILLED_IN
 from minwidth.runner.schema import NO_EVIDENCE, as_rows
-from minwidth.scoring.evidence import chance_limit, noise_limit
+from minwidth.scoring.evidence import chance_limit, negligible, noise_limit
 
 #: The columns that say which code a row stands for.
 _STAMP = ("key", "activation_digest", "method_digest")
@@ -76,22 +76,18 @@ class Repeats:
         self._say()
         unrepeated, self._unrepeated = self._unrepeated, {}
         first = next((row for row in unrepeated.values() if row["status"] == "ok"), None)
-        if not self._is_on or first is None:
-            return (
-                rows
-                if self._noise is None
-                else rows.fillna({"repeat_changes": json.dumps(self._noise)})
-            )
-        if self._noise is None:
+        if self._is_on and first and self._noise is None:
             again = self._again(first)
             if again["status"] in NO_EVIDENCE:
                 message = f"{_run(first)} failed when it was repeated: {again['reason']}"
                 warnings.warn(message, MinwidthWarning, stacklevel=3)
-                return rows
-            self._noise = _changes(first, again)
-        repeat = json.dumps(self._noise)
-        self._runner.amend(list(unrepeated), {"repeat_changes": repeat})
-        return rows.fillna({"repeat_changes": repeat})
+            else:
+                self._noise = _changes(first, again)
+        if self._noise is None:
+            return rows
+        column = {"repeat_changes": json.dumps(self._noise)}
+        self._runner.amend(list(unrepeated), column)
+        return rows.fillna(column)
 
     def _review(self, cases: list[str]) -> None:
         """Leave each of these stored rows with today's key if it holds, and another if not."""
@@ -168,14 +164,16 @@ class Repeats:
         in_order = as_rows(stored.sort_values("time", kind="stable"))
         oldest = next((row for row in in_order if row["status"] == "ok"), in_order[0])
         again = self._again(oldest)
-        if self._runner.given.force and again.get("key") != oldest["key"]:
+        is_comparable = again.get("key") == oldest["key"] and again["status"] not in NO_EVIDENCE
+        if self._runner.given.force and not is_comparable:
             return
         moved = self._moved(oldest, self._required(again))
         if not moved:
             if not self._runner.given.force:
                 self._note("the code is the same, and a repeated run agreed")
             return
-        self._note(f"the code is the same, but {_run(oldest)} now returns a different {moved}")
+        where = " on another processor or number of threads" * _is_elsewhere(oldest, again)
+        self._note(f"the code is the same, but {_run(oldest)} returns a different {moved}{where}")
         self._noise = None
         self._outdate()
         self._runner.keep(self._jobs[oldest["case_id"]], [again])
@@ -189,11 +187,14 @@ class Repeats:
             noise = self._noise = _changes(again, self._required(self._again(stored)))
         else:
             return ""
+        rows = self._runner.stored
+        rows = rows[rows["options"] == stored["options"]]
         if "loss" in noise:
-            rows = self._runner.stored
-            limit = noise_limit(rows[rows["options"] == stored["options"]], stored["activation"])
+            limit = noise_limit(rows, stored["activation"])
             if changes.get("loss", 0) > min(limit, chance_limit(noise["loss"], freedom=1)):
                 return "loss"
+        elif _is_elsewhere(stored, again):  # every number may be rounded differently there
+            return "loss" if changes.get("loss", 0) > negligible(rows, stored["activation"]) else ""
         # Text is left out, as it may name the host or the process.
         return next((k for k, size in changes.items() if size and k not in noise), "")
 
@@ -210,7 +211,7 @@ class Repeats:
         return again
 
     def _required(self, again: Row) -> Row:
-        if again["status"] in NO_EVIDENCE and not self._runner.given.force:
+        if again["status"] in NO_EVIDENCE:
             raise InputError(
                 f"{_run(again)} was repeated to check the stored runs, and failed: "
                 f"{again['reason']}. Mend that, or reuse them unchecked with repeats=False "
@@ -260,6 +261,10 @@ def _changes(before: Row, after: Row) -> Row:
         else:
             changes[name] = math.inf if name == "loss" else None
     return changes
+
+
+def _is_elsewhere(stored: Row, again: Row) -> bool:
+    return any(stored.get(name) != again.get(name) for name in ("cpu", "threads"))
 
 
 def _run(row: Row) -> str:
