@@ -180,6 +180,7 @@ def test_the_copy_is_an_ordinary_model(name):
     loaded = torch.load(io.BytesIO(buffer.getvalue()), weights_only=False)
     loaded.load_state_dict(converted.state_dict())
     assert loaded.conversion == converted.conversion and torch.equal(loaded(X[0]), want)
+    assert torch.equal(torch.fx.symbolic_trace(converted)(X[0]), want)
     program = torch.export.export(converted, (X[0],))
     torch.testing.assert_close(program.module()(X[0]), want)
     onnx = torch.onnx.export(program, verbose=False).model_proto.SerializeToString()
@@ -219,6 +220,7 @@ def test_a_miss_in_float16_has_the_best_finite_model():
         ({"model": nn.Sequential(nn.PReLU(6)), "old": nn.PReLU}, mw.InputError, "every channel"),
         ({"model": nn.Sequential(nn.GLU()), "old": nn.GLU}, mw.InputError, "of one number"),
         ({"old": nn.ReLU()}, mw.InputError, "classes of module"),
+        ({"model": mlp().to("meta")}, mw.InputError, "load its weights first"),
         ({"max_width": 0}, mw.InputError, "max_width must be"),
         ({"model": nn.RNNCell(6, 2, nonlinearity="relu")}, mw.InputError, "into the RNN"),
         ({"model": Around(lambda _, x: x.argmax())}, mw.InputError, "no tensor of floats"),

@@ -12,6 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 import minwidth as mw
+from support import ROOT
 
 #: Of two batches, the first makes a conversion and the second measures it.
 X = torch.randn(2, 300, 4, generator=torch.Generator().manual_seed(0))
@@ -192,3 +193,9 @@ def test_a_model_of_transformers_comes_back_from_its_folder(held, tmp_path):
     ]:
         with pytest.raises(mw.InputError, match=words):
             mw.restore(other, where)
+
+
+def test_a_conversion_that_was_saved_in_format_1_is_restored():
+    model = mw.restore(Net(), ROOT / "tests/frozen/conversion-1")
+    assert list(model.conversion.places) == ["held", "silu()"]
+    assert error(model, Net()) == pytest.approx(model.conversion.error, rel=0.01)

@@ -148,6 +148,21 @@ def test_a_script_would_bring_the_calls_back_and_is_refused():
         torch.jit.script(mw.swap(Net(), "silu", nn.ReLU, X))
 
 
+def test_a_forward_may_have_any_name_and_so_may_its_self():
+    def assigned(module, x):
+        return module.helper(x).relu()
+
+    class Odd(nn.Module):
+        forward = assigned
+
+        def helper(this, x):
+            return x.relu() - 1
+
+    model = mw.swap(Odd(), SQUARED, nn.ReLU, X)
+    assert torch.equal(model(X), squared(squared(X) - 1))
+    assert torch.equal(model.helper(X), squared(X) - 1)
+
+
 def test_the_calls_in_a_traced_graph_are_replaced():
     traced = mw.swap(torch.fx.symbolic_trace(nn.Sequential(Block())), SQUARED, nn.ReLU, X)
     linear = traced.get_submodule("0.linear")

@@ -144,7 +144,7 @@ def test_a_gate_goes_only_where_it_fits():
     for old in (nn.GLU, nn.GELU):
         model = nn.Sequential(nn.Linear(6, 8), old(), nn.Linear(4, 1))
         a, b = model[0](Z).chunk(2, -1)
-        torch.testing.assert_close(mw.swap(model, "reglu", old)(Z), model[2](a.relu() * b))
+        torch.testing.assert_close(mw.swap(model, "reglu", old, Z)(Z), model[2](a.relu() * b))
     assert mw.swap(nn.Sequential(nn.GLU()), "reglu", nn.GLU)(Z).shape == (4, 3)
     for model in (
         nn.Sequential(nn.Linear(6, 12), nn.ReLU(), nn.Linear(12, 6)),

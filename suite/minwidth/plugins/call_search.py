@@ -24,6 +24,7 @@ from minwidth.plugins.calls import (
     Calls,
     calling_frame,
     frames,
+    receiver,
     recognised,
     reroute,
 )
@@ -110,10 +111,10 @@ class _Search(TorchFunctionMode):
 
     def _note(self, function: Any, call: Call) -> None:
         """Give the call to the innermost module that has a method running."""
-        stack = [(frame, id(frame.f_locals.get("self"))) for frame in frames()]
+        stack = [(frame, id(receiver(frame))) for frame in frames()]
         if any(owner in self.replaced for _, owner in stack):
             return
-        running = [(frame, owner) for frame, owner in stack if self._is_method(frame, owner)]
+        running = [(frame, owner) for frame, owner in stack if self._method(frame, owner)]
         if not running:  # a hook on the model itself made the call
             return
         innermost, owner = running[0]
@@ -128,14 +129,19 @@ class _Search(TorchFunctionMode):
             )
         if owner not in self.found:
             self.found[owner] = Caller(*self.modules[owner])
-        self.found[owner].methods |= {f.f_code.co_name for f, each in running if each == owner}
+        self.found[owner].methods |= {self._method(f, each) for f, each in running if each == owner}
         self.found[owner].note(function, call)
 
-    def _is_method(self, frame: FrameType, owner: int) -> bool:
-        name = frame.f_code.co_name
-        if owner not in self.modules or (name != "forward" and hasattr(nn.Module, name)):
-            return False
-        return inspect.isfunction(getattr(type(self.modules[owner][1]), name, None))
+    def _method(self, frame: FrameType, owner: int) -> str:
+        """The name under which one of the model's modules has this frame's function, if any."""
+        if owner not in self.modules:
+            return ""
+        name, module = frame.f_code.co_name, self.modules[owner][1]
+        if frame.f_code is nn.Module._call_impl.__code__:
+            # A `forward` that was assigned may have any name. A hook runs outside of it.
+            return "" if module._forward_hooks or module._forward_pre_hooks else "forward"
+        is_torchs = name != "forward" and hasattr(nn.Module, name)
+        return name if not is_torchs and inspect.isfunction(getattr(type(module), name, 0)) else ""
 
 
 class _Scripts(TorchDispatchMode):
@@ -159,7 +165,7 @@ class _Scripts(TorchDispatchMode):
 
     def _accounts_for_it(self, frame: FrameType) -> bool:
         is_seen = frame.f_code.co_name == "__torch_function__"
-        return is_seen or id(frame.f_locals.get("self")) in self.search.replaced
+        return is_seen or id(receiver(frame)) in self.search.replaced
 
 
 class _Held:

@@ -99,6 +99,12 @@ def frames() -> Iterator[FrameType]:
         yield frame
 
 
+def receiver(frame: FrameType) -> Any:
+    """The first argument of the frame's function, which in a method is `self` by any name."""
+    code = frame.f_code
+    return frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+
+
 def calling_frame() -> FrameType:
     """The frame that made the present call, outside torch and this package."""
     return next(frame for frame in frames() if not frame.f_code.co_filename.startswith(_LIBRARIES))
@@ -114,7 +120,7 @@ def was_compiled(module: nn.Module) -> bool:
     frame = calling_frame()
     if not frame.f_code.co_filename.startswith("<eval_with_key>"):
         return False
-    return not any(part is frame.f_locals.get("self") for part in module.modules())
+    return not any(part is receiver(frame) for part in module.modules())
 
 
 class Calls(nn.Module):

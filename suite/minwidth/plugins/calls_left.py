@@ -19,7 +19,15 @@ from torch.overrides import TorchFunctionMode
 from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError
 from minwidth.plugins.call_search import users_line
-from minwidth.plugins.calls import Hiding, Method, frames, plain_name, recognised, was_compiled
+from minwidth.plugins.calls import (
+    Hiding,
+    Method,
+    frames,
+    plain_name,
+    receiver,
+    recognised,
+    was_compiled,
+)
 
 #: Watching slows every operation. So a method whose code does not name the function is watched
 #: only in its first few runs in each mode, and then now and again.
@@ -200,7 +208,7 @@ class _Refusing(TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _refuse(self, function: str) -> None:
-        by_activation = any(isinstance(f.f_locals.get("self"), Activation) for f in frames())
+        by_activation = any(isinstance(receiver(f), Activation) for f in frames())
         if self.run in _runs and not by_activation and not was_compiled(self.module):
             self.run.refuse(function, users_line())
 
@@ -231,11 +239,13 @@ def _mention(
 ) -> tuple[str, str] | None:
     """Where this code names one of the functions, or else a helper in its file does."""
     seen.add(code)
+    is_method = code.co_argcount > 0 and code.co_name == "forward"
     if functions & set(map(plain_name, code.co_names)):
         for before, step in pairwise(dis.get_instructions(code)):
             loads = step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_GLOBAL")
             # `self.relu` is a place, and `nn.ReLU` a class.
-            is_function = loads and before.argval != "self" and step.argval.islower()
+            is_own = before.argval == "self" or (is_method and before.argval == code.co_varnames[0])
+            is_function = loads and not is_own and step.argval.islower()
             if is_function and plain_name(step.argval) in functions and step.positions:
                 return plain_name(step.argval), f"{code.co_filename}:{step.positions.lineno}"
     helpers = [

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
@@ -85,7 +85,10 @@ def swap(
     with unwatched(model):
         calling = []
         if inputs is not None and functions:
-            calling = calls_in(model, functions, batches_of(inputs), held).callers
+            batches = batches_of(inputs)
+            # A model that is built for a gate cannot run before it has one.
+            with suppress(InputError) if found.gate and held else nullcontext():
+                calling = calls_in(model, functions, batches, held).callers
         places = [*held, *(place for caller in calling for place in caller.places)]
         if not places:
             leaves = {type(part).__name__ for part in model.modules() if not any(part.children())}

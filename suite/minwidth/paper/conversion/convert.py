@@ -169,6 +169,8 @@ def _task_of(model: Any, inputs: Any, tolerance: Any, old: Old, max_width: Any) 
         raise InputError(f"max_width must be a whole number from 1 up, not {max_width!r}")
     if not isinstance(model, nn.Module) or isinstance(model, torch.jit.ScriptModule):
         raise InputError(f"the model must be a plain torch.nn.Module, not a {type(model).__name__}")
+    if any(parameter.is_meta for parameter in model.parameters()):
+        raise InputError("the model is on the meta device; load its weights first")
     kinds, probe, twin = kinds_of(old), probe_of(model, inputs), _copy_of(model)
     return _Task(twin, probe, surveyed(twin, kinds, probe), float(tolerance), int(max_width))
 

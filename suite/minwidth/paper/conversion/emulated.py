@@ -62,7 +62,8 @@ class Replacement(nn.Module):
         raise NotImplementedError
 
     def forward(self, z: Tensor) -> Tensor:
-        if z.is_nested:  # the fast path of torch's encoder leaves out the padding in this way
+        # The fast path of torch's encoder nests its rows. Under torch.fx, `z` is no tensor.
+        if isinstance(z, Tensor) and z.is_nested:
             result = torch.nested.as_nested_tensor([self.values(row) for row in z.unbind()])
         else:
             result = self.values(z)

@@ -19,7 +19,7 @@ from minwidth.plugins.places import Place, put
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_FILE = "conversion.pt"
+_FILE, _VERSION = "conversion.pt", 1
 #: `from_pretrained` lists each weight that it has no use for, and so prints this name.
 _NOTICE = "converted_model__call_minwidth_restore_or_the_old_activation_is_back"
 
@@ -59,7 +59,8 @@ def record(model: nn.Module, conversion: Conversion, changes: list[Change]) -> N
 def _save(model: Any, save_directory: Any, *, changes: list[Change], **options: Any) -> Any:
     weights = {**(options.pop("state_dict", None) or model.state_dict()), _NOTICE: torch.zeros(1)}
     Path(save_directory).mkdir(parents=True, exist_ok=True)
-    torch.save({"conversion": model.conversion, "changes": changes}, Path(save_directory, _FILE))
+    saved = {"version": _VERSION, "conversion": model.conversion, "changes": changes}
+    torch.save(saved, Path(save_directory, _FILE))
     return type(model).save_pretrained(model, save_directory, state_dict=weights, **options)
 
 
@@ -87,6 +88,8 @@ def restore(model: Model, folder: str | os.PathLike[str]) -> Model:
         raise InputError("the model is converted already; load it anew with from_pretrained")
     try:
         saved = torch.load(file, map_location="cpu", weights_only=False)
+        if saved["version"] > _VERSION:
+            raise InputError("a newer minwidth wrote it, so upgrade")
         conversion, changes = saved["conversion"], saved["changes"]
     except Exception as error:
         raise InputError(f"no conversion can be read from {file}: {describe(error)}") from error
