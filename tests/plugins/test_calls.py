@@ -254,6 +254,20 @@ def test_many_kinds_of_module_compile_under_the_watch():
             assert torch.equal(block(X), functional.silu(plain.linear(X)))
 
 
+def test_a_score_refuses_a_call_that_is_left_and_takes_one_that_is_replaced():
+    def train(activation, seed, example=False):
+        return mw.swap(Block(), activation, nn.ReLU, X if example else None)(X).mean()
+
+    def whole(activation, seed):
+        return Block(activation.layer())(X).mean()
+
+    with pytest.raises(mw.InputError, match=LEFT):
+        mw.score("tanh", setting=train, problems=2, progress=False)
+    swapped = mw.score("tanh", setting=train, problems=2, options={"example": True}, progress=False)
+    built = mw.score("tanh", setting=whole, problems=2, progress=False)
+    assert swapped["loss"].to_dict() == built["loss"].to_dict()
+
+
 def test_calls_may_be_left_on_purpose_or_outside_a_score():
     wanted = squared(Net().blocks[0].linear(X)).sub(1).relu()
     with refusing_calls_left():

@@ -112,7 +112,7 @@ class _Search(TorchFunctionMode):
     def _note(self, function: Any, call: Call) -> None:
         """Give the call to the innermost module that has a method running."""
         stack = [(frame, id(receiver(frame))) for frame in frames()]
-        if any(owner in self.replaced for _, owner in stack):
+        if any(self.is_replaced(frame) for frame, _ in stack):
             return
         running = [(frame, owner) for frame, owner in stack if self._method(frame, owner)]
         if not running:  # a hook on the model itself made the call
@@ -131,6 +131,11 @@ class _Search(TorchFunctionMode):
             self.found[owner] = Caller(*self.modules[owner])
         self.found[owner].methods |= {self._method(f, each) for f, each in running if each == owner}
         self.found[owner].note(function, call)
+
+    def is_replaced(self, frame: FrameType) -> bool:
+        """Whether the frame runs what stands in a place, and so is to be replaced anyway."""
+        runs_it = frame.f_code.co_name in ("forward", "__call__", "_call_impl")
+        return runs_it and id(receiver(frame)) in self.replaced
 
     def _method(self, frame: FrameType, owner: int) -> str:
         """The name under which one of the model's modules has this frame's function, if any."""
@@ -165,7 +170,7 @@ class _Scripts(TorchDispatchMode):
 
     def _accounts_for_it(self, frame: FrameType) -> bool:
         is_seen = frame.f_code.co_name == "__torch_function__"
-        return is_seen or id(receiver(frame)) in self.search.replaced
+        return is_seen or self.search.is_replaced(frame)
 
 
 class _Held:

@@ -24,7 +24,6 @@ from minwidth.plugins.calls import (
     Method,
     frames,
     plain_name,
-    receiver,
     recognised,
     was_compiled,
 )
@@ -208,7 +207,7 @@ class _Refusing(TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _refuse(self, function: str) -> None:
-        by_activation = any(isinstance(receiver(f), Activation) for f in frames())
+        by_activation = any(frame.f_code is Activation.__call__.__code__ for frame in frames())
         if self.run in _runs and not by_activation and not was_compiled(self.module):
             self.run.refuse(function, users_line())
 
