@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+from torch.nn import functional
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
@@ -36,6 +37,18 @@ def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> dict
     start = time.process_time()
     loss = TRAIN(activation, seed, steps=steps, rate=rate)["loss"]
     return {"loss": loss, "seconds": time.process_time() - start}
+
+
+def winner_of_residual() -> mw.Activation:
+    """It is Huber's function up to 5. The published code's masks make a run four times as long."""
+    name = pd.read_csv(ROOT / "results/study/study.csv", index_col=0)["activation"]["residual"]
+    quick = mw.Activation(
+        "bounded_bifiring",
+        lambda z: functional.huber_loss(z, torch.zeros_like(z), reduction="none").clamp(max=5),
+    )
+    z = torch.linspace(-8, 8, 1001)
+    torch.testing.assert_close(quick(z), mw.activations()[name](z), msg=f"{name} has won instead")
+    return quick
 
 
 def runs(activation, steps: int, rate: float, count: int, seed: int, pool) -> pd.DataFrame:
@@ -67,9 +80,11 @@ if __name__ == "__main__":
     workers = int(sys.argv[1]) if sys.argv[1:] else 1
     # One pool serves all the scores, as a new worker takes as long to start as a short run.
     pool = ProcessPoolExecutor(workers, get_context("spawn"), torch.set_num_threads, (1,))
-    winner = pd.read_csv(ROOT / "results/study/study.csv", index_col=0)["activation"]["residual"]
     wave = mw.Activation("z_cos_z", lambda z: z * z.cos())
-    rates, parts = dict.fromkeys(["gelu", "swiglu", "relu2", wave, winner], FIRST_RATE), []
+    rates, parts = (
+        dict.fromkeys(["gelu", "swiglu", "relu2", wave, winner_of_residual()], FIRST_RATE),
+        [],
+    )
     for steps in RUNGS:
         for each in rates:
             rates[each], tuning = tuned(each, steps, rates[each], pool)
