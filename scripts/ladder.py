@@ -65,14 +65,18 @@ def runs(activation, steps: int, rate: float, count: int, seed: int, pool) -> pd
 
 
 def tuned(activation, steps: int, start: float, pool) -> tuple[float, pd.DataFrame]:
-    """The best rate and the runs that chose it. The grid doubles, and grows to enclose the best."""
+    """The best rate and the runs that chose it. The grid doubles, and grows to enclose the best.
+
+    A longer run wants no higher rate, so above the lowest rung the grid only grows downwards.
+    """
+    highest = math.inf if steps == RUNGS[0] else start
     tried: dict[float, pd.DataFrame] = {}
     wanted = [start / 2, start]
     while wanted:
         for rate in wanted:
             tried[rate] = runs(activation, steps, rate, TUNING_RUNS, TUNING_SEED, pool)
         best = min(tried, key=lambda rate: tried[rate]["loss"].fillna(math.inf).mean())
-        wanted = [rate for rate in (best / 2, best * 2) if rate not in tried]
+        wanted = [rate for rate in (best / 2, best * 2) if rate not in tried and rate <= highest]
     return best, pd.concat(tried.values())
 
 
