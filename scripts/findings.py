@@ -98,12 +98,55 @@ def language_model() -> str:
 
 
 def conversions() -> str:
+    def size(row: pd.Series) -> str:
+        is_sum = math.isnan(row["level"])
+        cell = f"width {row.width:.0f}" if is_sum else f"gain {row.gain:,.0f} × {row.depth:.0f}"
+        return cell if row["status"] == "ok" else f"{cell}, missed: {row.error:.2g}"
+
     table, cells = stored("conversions").set_index("activation"), {}
     for model, own in table.groupby("model", sort=False):
         name = model.partition("/")[2]
         cells[f"{name}: error of a plain swap"] = own["swap_error"].map("{:.2g}".format)
-        cells[f"{name}: gain, depth"] = own.apply("{0.gain:,.0f}, {0.depth:.0f}".format, axis=1)
-    return markdown(pd.DataFrame(cells).loc[["gelu", "silu", "elu", "relu6", "leaky_relu", "abs"]])
+        cells[f"{name}: converted"] = own.apply(size, axis=1)
+    shown = ["gelu", "silu", "elu", "relu6", "leaky_relu", "abs", "relu2", "tanh", "sin"]
+    return markdown(pd.DataFrame(cells).loc[shown])
+
+
+def conversion_sums() -> str:
+    def losses(row: pd.Series) -> str:
+        if math.isnan(row["loss"]):
+            return ""
+        return f"{row.loss:.3f} ({row.swap_loss:.2f}; {row.original_loss:.3f})"
+
+    table = stored("conversion_sums")
+    table["model"] = table["model"].str.partition("/")[2]
+    table = table.set_index(["model", "activation"])
+    missed = table["status"].map({"ok": "", "missed": ", missed"})
+    cells = {
+        "width": table["width"].astype(str) + missed,
+        "stated error": table["error"].map("{:.4f}".format),
+        "error (swap)": table.apply("{0.fresh_error:.4f} ({0.swap_error:.2g})".format, axis=1),
+        "top kept (swap)": table.apply("{0.same_top:.1%} ({0.swap_same_top:.0%})".format, axis=1),
+        "loss (swap; original)": table.apply(losses, axis=1),
+    }
+    return markdown(pd.DataFrame(cells))
+
+
+def conversion_cost() -> str:
+    titles = {
+        "width": "copies",
+        "passes": "passes over the inputs",
+        "fit_s": "seconds for the fits",
+        "convert_s": "seconds in all",
+        "original_memory": "MB for a pass of the original",
+        "memory_at_2": "MB with 2 copies",
+        "memory_at_32": "MB with 32 copies",
+        "eager_ratio": "time over the original's",
+        "compiled_ratio": "the same, both compiled",
+    }
+    table = stored("conversion_cost")
+    table = table.set_index(table["model"].str.partition("/")[2])[list(titles)]
+    return markdown(table.rename(columns=titles).T.rename_axis(index="figure", columns=None))
 
 
 def fitted() -> str:
@@ -152,7 +195,8 @@ def trainers() -> str:
 TABLES = {
     table.__name__: table
     for table in (
-        *(fitted, conversions, transfer, winners, language_model, census, simulation),
+        *(conversions, conversion_sums, conversion_cost),
+        *(fitted, transfer, winners, language_model, census, simulation),
         *(history, engines, trainers, peers),
     )
 }
