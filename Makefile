@@ -12,10 +12,10 @@ WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN
 SUITES := fitted smallest threshold shallow trained sequence full
 SETTINGS := classify residual narrow wide signals
 TABLES := sturdiness noise features field peers fit_peers speed trainers classifiers overhead costs tables \
-	conversions conversion_sums conversion_widths conversion_cost
-CHECKS := grids recipes rescalings copies simulation
+	conversions conversion_sums conversion_widths conversion_cost curves
+CHECKS := grids recipes rescalings copies simulation speedups
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
-	validation/transfer.csv validation/language_model.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
+	validation/transfer.csv validation/ladder.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
 # Beside HEAD, the history has the last release and the first commit with benchmarks.
 RELEASE := 32b3320
@@ -89,8 +89,8 @@ results/study: $(VENV)/.results
 results/validation/transfer.csv: $(VENV)/.results
 	$(KEEP_MEMORY) $(BIN)/python scripts/transfer.py $(WORKERS)
 
-results/validation/language_model.csv: $(VENV)/.results
-	$(WITH_PUBLISHED) scripts/confirmation.py $(WORKERS)
+results/validation/ladder.csv: $(VENV)/.results
+	$(WITH_PUBLISHED) scripts/ladder.py $(WORKERS)
 
 $(TABLES:%=results/%.csv) $(CHECKS:%=results/validation/%.csv): $(VENV)/.results
 	$(BIN)/python scripts/$(basename $(@F)).py

@@ -70,6 +70,7 @@ def census() -> str:
             "functions": len(board),
             "problems": board["problems"].max(),
             **counts.reindex(VERDICTS, fill_value=0),
+            "leading": board_of(setting)["leading"].sum(),
         }
     return markdown(pd.DataFrame(table).T.rename_axis("setting"))
 

@@ -12,7 +12,7 @@ A plugin-based benchmark suite across activation functions, built on the
 minimum-width theorem. Register an activation with its emulation of ReLU, and:
 
   1. build minimum-width networks: `run`, `build` and `compare`
-  2. convert a trained ReLU model: `mw.convert`, in Python
+  2. convert a trained model: `mw.convert`, in Python
   3. compare it in training: `score`, `study` and `cost`"""
 
 

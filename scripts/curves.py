@@ -1,7 +1,7 @@
 """The time and memory to load and plot 1,000 runs whose curves have 1,000 points each.
 
 A new process does that for a results folder, and another for a CSV log of the same curves. It
-writes results/curves.csv. Run: python scripts/curves_cost.py
+writes results/curves.csv. Run: python scripts/curves.py
 """
 
 import io
