@@ -48,7 +48,7 @@ def test_the_winner_is_confirmed_on_fresh_problems_and_written_up(cli, write, tm
     assert out.splitlines()[-1].startswith("narrow: wave is better than abs (+")
     assert "of 12†" in (tmp_path / "paper/table.md").read_text()
     latex = (tmp_path / "paper/table.tex").read_text()
-    assert latex.count(r"\caption{") == 2 and r"\label{tab:study}" in latex
+    assert latex.count(r"\caption{") == 3 and r"\label{tab:study}" in latex
     assert "3 candidates first raced" in (tmp_path / "paper/methods.txt").read_text()
     assert b"/Type3" not in (tmp_path / "paper/figure.pdf").read_bytes()
 

@@ -37,7 +37,7 @@ def test_one_huge_interval_sets_no_axis():
     line = {"setting": "s", "baseline": "gelu", "activation": "relu", "margin": 0.1, "reason": ""}
     line |= {"delta": -0.3, "delta_low": -17.3, "delta_high": 16.7, "verdict": "undecided"}
     table = pd.DataFrame([line], columns=STUDY_COLUMNS)
-    figure = StudyFigure(table, table.assign(activation="tanh"), names, {}, []).drawn()
+    figure = StudyFigure(table, table, table.assign(activation="tanh"), names, {}, {}, []).drawn()
     for ax in figure.axes[-2:]:
         low, high = ax.get_ylim()
         assert -1 < low < -0.3 and 0.1 < high < 1

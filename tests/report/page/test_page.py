@@ -333,7 +333,7 @@ def test_a_users_setting_sorts_its_best_first_and_shows_a_diverged_run(show, own
         assert "abs (1 diverged)" in page.locator(f"{section} .ytick").all_text_contents()
         assert page.text_content(f"{section} .xtitle") == f"lead over gelu, in {unit}"
         press(page, section, f"Sort by {title}")
-        assert listed(page, section) == ["abs", "silu", "gelu", "relu"]
+        assert listed(page, section) == ["silu", "gelu", "relu", "abs"]  # it has no mean
     saved = download(page, "#scores-0").set_index("activation")
     assert saved.loc["abs", ["wins", "diverged", "verdict"]].tolist() == [7, 1, "undecided"]
     assert "the loss was nan" in page.inner_text("#problems")

@@ -31,7 +31,7 @@ class Score(NamedTuple):
 
 
 def scores_of(table: pd.DataFrame, has_study: bool) -> list[Score]:
-    """The main scores in the order in which their settings are registered, and then the others.
+    """The main scores in the order in which their settings are registered or ran, then others.
 
     A study's stage is never a main one: it holds the winner's luck, or lacks the study's controls.
     """
@@ -42,7 +42,8 @@ def scores_of(table: pd.DataFrame, has_study: bool) -> list[Score]:
         usual = usually_standardised.get(board.attrs["setting"], not scale_of(board).of_own_runs)
         return bool(board.attrs["standardise"] != usual)
 
-    settings = [*usually_standardised, *(board.attrs["setting"] for board in boards)]
+    first_run = table.sort_values("time", kind="stable")["setting"].dropna().unique()
+    settings = [*usually_standardised, *first_run, *(board.attrs["setting"] for board in boards)]
     boards.sort(
         key=lambda board: (
             settings.index(board.attrs["setting"]),
