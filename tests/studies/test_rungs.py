@@ -60,7 +60,8 @@ def test_it_races_on_the_lowest_rung_tunes_on_each_and_judges_on_the_highest(tmp
     # On the highest rung the winner, the baseline and one or two copies run 3 seeds each.
     assert bill.set_index("stage").loc["confirming at steps = 1,000"].tolist() == ["own", 9, 12]
     assert bill["least"].sum() <= len(rows) + 1 <= bill["most"].sum() <= 1.3 * len(rows)
-    assert mw.write_report(tmp_path).stat().st_size
+    page = mw.write_report(tmp_path).read_text(encoding="utf-8")
+    assert "as the winner among 2 candidates. Each run" not in page and "lead reverses" in page
 
 
 SMALL = {"width": 2, "depth": 1, "budget": 2, "inits": "torch", "learning_rates": [0.01, 0.1]}

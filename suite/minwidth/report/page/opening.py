@@ -11,6 +11,7 @@ from minwidth.report.page.scores import Score
 from minwidth.report.tables.phrases import (
     LEADS,
     first_sentence,
+    ladder_options,
     lead_words,
     unit_of,
     verdict_sentences,
@@ -60,7 +61,9 @@ def opening(scores: list[Score], study: Study | None) -> Opening:
     found = confirmed(study)
     described = {board.attrs["setting"]: _short_description(board) for board in boards}
     for setting, row in found.items():
-        answers[setting] = _from_the_study(row, described.get(setting, ""))
+        # Each rung has a description of its own, and this may be that of a lower one.
+        about = "" if ladder_options(row) else described.get(setting, "")
+        answers[setting] = _from_the_study(row, about)
 
     units = {unit_of(row) for row in [*found.values(), *(board.iloc[0] for board in boards)]}
     words = [_VERDICTS]

@@ -42,8 +42,8 @@ _NOT_CONFIRMED = (
 )
 _DELTA = (
     "Delta is the lead over the baseline on the same problems. Intervals are 95%, widened so "
-    "that at most 5% of the verdicts better and worse are false. Leading marks the best and those "
-    "that are level with it."
+    "that on average at most 5% of the verdicts better and worse are false. Leading marks the "
+    "best and those that are level with it."
 )
 _THRESHOLD = (
     "The dashed line is the minimum width. A black bar is a floor: the least error of any narrower "
