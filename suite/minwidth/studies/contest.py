@@ -115,14 +115,11 @@ class Contest:
     def run(self) -> None:
         lowest, *higher = self.rungs
         lowest._choose()
+        if higher:  # the control for scale matters only where the verdict is given
+            self.tried_copies, self.copies = lowest.tried_copies, lowest.copies
+            lowest.copies = []
         for rung in higher:
             rung.winner = lowest.winner
-            if rung is self:
-                self.tried_copies, self.copies, lowest.copies = (
-                    lowest.tried_copies,
-                    lowest.copies,
-                    [],
-                )
             rung._tune(rung._confirming)
         runs = confirm(self.winner, self._confirming[:-1], self.sizes, partial(self._runs, CONFIRM))
         count = len(runs.merits[self.winner])
