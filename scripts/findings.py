@@ -13,7 +13,7 @@ from matplotlib import pyplot
 
 import minwidth as mw
 from minwidth.report.tables.formats import as_text
-from minwidth.report.tables.phrases import lead_cell
+from minwidth.report.tables.phrases import lead_cell, ratio_cell
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / name for name in ("README.md", "docs/findings.md", "docs/performance.md")]
@@ -87,15 +87,24 @@ def simulation() -> str:
     return markdown(table[list(names)].round(1).rename(columns=names))
 
 
-def language_model() -> str:
-    runs, table = stored("validation/language_model").query("stage == 'confirming'"), {}
-    for steps, own in runs.groupby("steps"):
-        board = mw.scoreboard(own[["activation", "seed", "loss"]]).assign(decimals=3)
-        cells = board.apply(lead_cell, axis=1) + " " + board["verdict"]
-        cells["gelu"] = f"{board['loss']['gelu']:.3f} nats"
-        table[f"after {steps:,} steps"] = cells
-    order = next(iter(table.values())).index
-    return markdown(pd.DataFrame(table).loc[order].rename_axis("activation"))
+@cache
+def ladder_board() -> pd.DataFrame:
+    runs = stored("validation/ladder").query("stage == 'confirming'")
+    return mw.scoreboard(runs, unit="nats", ladder="steps").assign(decimals=3)
+
+
+def ladder() -> str:
+    lines = {}
+    for name, row in ladder_board().iterrows():
+        lead = f"{row['loss']:.3f} nats" if name == "gelu" else f"{lead_cell(row)} {row['verdict']}"
+        lines[name, row["steps"]] = {
+            "rate": f"{row['rate']:g}",
+            "lead": lead,
+            "speed-up": ratio_cell(row, "speedup"),
+            "trend": row["trend"],
+        }
+    table = pd.DataFrame(lines).T.rename_axis(["activation", "steps"])
+    return markdown(table.loc[["gelu", "z_cos_z", "bounded_bifiring", "swiglu", "relu2"]])
 
 
 def conversions() -> str:
@@ -197,7 +206,7 @@ TABLES = {
     table.__name__: table
     for table in (
         *(conversions, conversion_sums, conversion_cost),
-        *(fitted, transfer, winners, language_model, census, simulation),
+        *(fitted, transfer, winners, ladder, census, simulation),
         *(history, engines, trainers, peers),
     )
 }
@@ -214,6 +223,7 @@ def refreshed(page: Path) -> str:
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(refreshed(page), encoding="utf-8")
+    mw.plot.scores(ladder_board()).savefig(ROOT / "docs/images/ladder.png", dpi=170)
     mw.plot.peeling("franke").savefig(ROOT / "docs/images/peeling.png", dpi=80)
     figure, axes = pyplot.subplots(2, 2, figsize=(8, 5.5), layout="constrained")
     for ax, (_, own) in zip(axes.flat, rows("threshold").groupby("target"), strict=True):

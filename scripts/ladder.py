@@ -8,7 +8,6 @@ results/validation/ladder.csv. Run: python scripts/ladder.py [WORKERS]
 
 import math
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -27,16 +26,13 @@ RUNGS = [500, 2000, 8000]
 #: The seed of the scores that choose a rate, and their runs. Those that confirm have the seed 0.
 TUNING_SEED, TUNING_RUNS, CONFIRMING_RUNS = 100, 2, 4
 FIRST_RATE = 0.016
-KEPT = ["activation", "steps", "stage", "rate", "seed", "loss", "seconds", "commit", "cpu"]
+KEPT = ["activation", "steps", "stage", "rate", "seed", "loss", "commit", "cpu"]
 
 
-def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> dict:
-    """The seconds are the processor's, which other work on the machine disturbs less."""
-    # Subnormal numbers in an activation's tails would slow a CPU by a third, and a GPU not at all.
+def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> float:
+    # Subnormal numbers in an activation's tails would slow a CPU by a third.
     torch.set_flush_denormal(True)
-    start = time.process_time()
-    loss = TRAIN(activation, seed, steps=steps, rate=rate)["loss"]
-    return {"loss": loss, "seconds": time.process_time() - start}
+    return TRAIN(activation, seed, steps=steps, rate=rate)["loss"]
 
 
 def winner_of_residual() -> mw.Activation:
