@@ -1,9 +1,11 @@
 """Running a user's model on example batches, so that it is afterwards as it was before."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import random
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -47,6 +49,19 @@ def _advice(batch: Any) -> str:
     if isinstance(batch, tuple | list) and len(batch) == 2:
         return f"{advice}. To leave out labels, pass inputs=[x for x, label in loader]"
     return f"{advice}, as in inputs=[(source, target), ...]"
+
+
+@contextmanager
+def same_draws_afterwards(devices: Collection[torch.device] = ()) -> Iterator[None]:
+    """Put back the generators of numpy, `random`, and torch on the CPU and on these devices."""
+    of_numpy, of_python = np.random.get_state(), random.getstate()  # noqa: NPY002
+    kind = next((device.type for device in devices), "cpu")
+    try:
+        with torch.random.fork_rng(list(devices), device_type=kind):
+            yield
+    finally:
+        np.random.set_state(of_numpy)  # noqa: NPY002
+        random.setstate(of_python)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Finding the calls such as `F.relu(x)` that a model makes on example inputs."""
 
 import inspect
-import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -9,7 +8,6 @@ from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
@@ -17,7 +15,7 @@ from torch.utils import checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from minwidth.errors import InputError
-from minwidth.plugins.batches import run
+from minwidth.plugins.batches import run, same_draws_afterwards
 from minwidth.plugins.calls import (
     SPELLINGS,
     Call,
@@ -75,7 +73,8 @@ def calls_in(
 
     The model runs in eval mode, and once in training mode, which may take other branches.
     """
-    with _same_draws_afterwards(model), _as_objects(held) as replaced:
+    devices = {p.device for p in model.parameters() if p.device.type not in ("cpu", "meta")}
+    with same_draws_afterwards(devices), _as_objects(held) as replaced:
         search = _Search(model, functions, replaced)
         with search, _Scripts(search):
             for batch in batches:
@@ -192,17 +191,3 @@ def _as_objects(held: Sequence[Place]) -> Iterator[set[int]]:
     finally:
         for place in stand_ins:
             vars(place.parent)[place.attribute] = place.old
-
-
-@contextmanager
-def _same_draws_afterwards(model: nn.Module) -> Iterator[None]:
-    """Put back every generator that a model may draw from, as dropout does."""
-    of_numpy, of_python = np.random.get_state(), random.getstate()  # noqa: NPY002
-    devices = {p.device for p in model.parameters() if p.device.type not in ("cpu", "meta")}
-    kind = next((device.type for device in devices), "cpu")
-    try:
-        with torch.random.fork_rng(list(devices), device_type=kind):
-            yield
-    finally:
-        np.random.set_state(of_numpy)  # noqa: NPY002
-        random.setstate(of_python)

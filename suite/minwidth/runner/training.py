@@ -23,6 +23,7 @@ from minwidth.activation.definition.activation import Activation
 from minwidth.errors import InputError, describe
 from minwidth.methods.working_form import form_columns, standardised
 from minwidth.network.threads import one_thread
+from minwidth.plugins.batches import same_draws_afterwards
 from minwidth.plugins.columns import Row
 from minwidth.plugins.scale import LossScale
 from minwidth.plugins.swap import refusing_calls_left
@@ -231,16 +232,11 @@ def _watched(activation: Activation) -> tuple[Activation, _Use]:
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """Seed torch, numpy and `random`, and afterwards give the caller its own streams back."""
-    of_numpy, of_python = np.random.get_state(), random.getstate()  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]):
+    with same_draws_afterwards():
         torch.manual_seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         random.seed(seed)
-        try:
-            yield
-        finally:
-            np.random.set_state(of_numpy)  # noqa: NPY002
-            random.setstate(of_python)
+        yield
 
 
 @contextmanager
