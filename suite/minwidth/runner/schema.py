@@ -96,11 +96,11 @@ def joined(tables: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
 def distinct(table: pd.DataFrame) -> pd.DataFrame:
     """Each case once for each key under which it was run, and for each loss that it gave."""
     names = ["case_id", "activation", "target", "method", "tolerance", "p", "dtype", "seed", "loss"]
-    table = without_lost(table)
+    table = without_lost(table).reset_index(drop=True)
     marks = table[names].assign(key=table["key"].fillna(table["time"].astype("string")))
-    oldest_first = table["time"].reset_index(drop=True).sort_values(kind="stable").index
-    repeated = marks.reset_index(drop=True).loc[oldest_first].duplicated(keep="last").sort_index()
-    return table[~(repeated.to_numpy() & table["case_id"].notna())].reset_index(drop=True)
+    oldest_first = table["time"].sort_values(kind="stable").index
+    repeated = marks.loc[oldest_first].duplicated(keep="last").sort_index()
+    return table[~(repeated & table["case_id"].notna())].reset_index(drop=True)
 
 
 def without_lost(table: pd.DataFrame) -> pd.DataFrame:
