@@ -7,7 +7,7 @@ import torch
 import minwidth as mw
 from minwidth.activation.definition.table import table_for
 from minwidth.activation.emulation.emulator import emulator_for
-from minwidth.network.engines import running
+from minwidth.network.engines import formulas, running
 from minwidth.network.stack import Stack
 from minwidth.paper.construction.design import find_design
 from minwidth.paper.construction.level import emulate
@@ -63,6 +63,48 @@ def test_any_width_and_batch(width):
         np.testing.assert_allclose(
             net(x, "fused"), multiply_out(net, x, torch.nn.GELU()), atol=1e-12
         )
+
+
+@pytest.mark.parametrize("name", ["gelu", "hardsigmoid"])
+def test_runs_of_every_pattern_follow_each_other(name):
+    """Plain sweeps, scaled ones and dense layers, in runs on both sides of the shortest."""
+    rng, blocks = np.random.default_rng(0), []
+    for length in rng.choice([1, 3, 17, 40], 40):
+        block = np.tile(np.eye(2), (length, 1, 1))
+        for i, j in np.argwhere(rng.random((2, 2)) < 0.5):
+            block[:, i, j] += rng.uniform(-0.1, 0.1, length)
+        blocks.append(block)
+    weights = np.concatenate(blocks)
+    for end in range(20, len(weights), 37):  # a long network would forget an early mistake
+        biases = rng.uniform(-0.5, 1, (end, 2))
+        net, x = mw.Network(Stack(weights[:end], biases, 2, 2), BUNDLED[name]), rng.random((20, 2))
+        np.testing.assert_allclose(net(x, "fused"), multiply_out(net, x, BUNDLED[name]), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("function", "formula"),
+    [
+        (lambda z: z.clamp(min=-2), "floor"),
+        (lambda z: z.clamp(max=3), "ceiling"),
+        (lambda z: z.clamp(-2, 5), "clamp"),
+        (lambda z: z.maximum(1 - 3 * z), "leak"),
+        (lambda z: (3 * z).clamp(min=1), "hinge"),
+        (lambda z: (z / 7 - 1).clamp(-2, 5), "ramp"),
+        (lambda z: z - z.clamp(-1, 2), "shrink"),
+        (lambda z: z.minimum(3 * z), "two_lines"),
+        (lambda z: torch.where(z > 0, z + 1e-3, 0), "two_lines"),  # a small jump
+        (lambda z: (-z).clamp(-2, 5), "three_lines"),
+        (lambda z: torch.where(z.abs() > 1, z, 0), "three_lines"),
+    ],
+)
+def test_the_formula_follows_the_shape_and_gives_the_functions_values(function, formula):
+    table = table_for(mw.Activation("any", function), "float64")
+    shape = (table.low, table.high, *table.left, *table.right, *table.middle)
+    chosen = formulas.FORMULAS[formulas.cheapest(shape, table.curved, "float64")]
+    z = np.sinh(np.linspace(-20, 20.1, 4001)) / 1e6
+    found = chosen(formulas.Lines(formulas.Numpy(), shape), z)
+    assert chosen.__name__ == formula
+    np.testing.assert_allclose(found, function(torch.from_numpy(z)), rtol=1e-14, atol=1e-15)
 
 
 def test_threads_do_not_change_the_result(design):

@@ -46,12 +46,6 @@ class Table:
     def curved(self) -> bool:
         return len(self.pieces) > 0
 
-    @property
-    def rectified(self) -> bool:
-        """Whether σ is ReLU wherever it is straight."""
-        tails = (self.left, self.right) == ((0, 0), (1, 0))
-        return tails and (self.curved or self.low == self.high == 0)
-
 
 class _Probe:
     """A function sampled in one dtype, from tiny inputs to huge, and the error allowed to a table.

@@ -7,7 +7,9 @@ That loop is written in LLVM's instructions, and numba compiles the code around 
 - A *register* is one neuron's values for all the samples of a tile.
 - A *tile* is the samples that go through together, and a *lane* is one sample's place in it.
 - `shape` holds the numbers of the activation's `Table`: where its tails start, and its lines.
-- A *sweep* is a layer whose weights only add multiples of one register to the others.
+- A *sweep* is a layer whose weights only add multiples of one register to the others. A *scaled*
+  sweep also multiplies each register by a number of its own.
+- A layer's *pattern* is _DENSE, or for a sweep twice the swept register's number, plus 1 if scaled.
 
 The vector loop applies straight lines only. If σ has a curved part and some sample falls on it, the
 loop stops, that one layer is activated sample by sample, and the loop goes on.
@@ -17,7 +19,7 @@ one before it was clipped. So a *memo* keeps each neuron's last value on the cur
 and the vector loop goes on if no other value lies there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -28,12 +30,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from minwidth.network.engines.compiling import compiled
+from minwidth.network.engines.formulas import FORMULAS, HIGH, LEFT, RIGHT, SHAPE_SIZE, Lines
 from minwidth.network.engines.vectors import Vectors, address, value_and_slope, vector_bytes
 
-#: What the vector loop applies to a register before each affine map.
-NOTHING, RELU, TWO_LINES, THREE_LINES = range(4)
-#: Positions in `shape`. Each of the three lines takes two: its slope, and then its offset.
-_LOW, _HIGH, _LEFT, _RIGHT, _MIDDLE = 0, 1, 2, 4, 6
+#: In place of an index into FORMULAS, this says that no activation comes before the affine maps.
+_NOTHING = -1
 #: The most layers in one run. Their weights stay in cache while every tile passes through them.
 _LAYERS_AT_ONCE = 256
 #: Where fewer sweeps than this follow each other, this many layers are run as dense ones.
@@ -41,8 +42,10 @@ _SHORTEST_RUN = 16
 #: Most layers of a constructed network are sweeps. Up to this width, sweeps get loops of their
 #: own, which skip the products with 0 and 1.
 _WIDEST_SWEEP = 4
-#: In place of the number of a swept register, this says that the layers are not sweeps.
+#: The pattern of layers that are not sweeps.
 _DENSE = -1
+#: The leading 32 bits of a float, less its sign.
+_NO_SIGN = 2**31 - 1
 
 Kernel = Callable[..., bool]
 
@@ -69,20 +72,33 @@ class _Layers(Vectors):
     """What a layer does to the registers that hold a tile."""
 
     def any_within(self, registers: list[Any], radius: Any) -> Any:
-        """Whether any lane of any register is nearer to 0 than `radius`."""
-        native = self.count // _in_flight(len(registers))
+        """Whether any lane of any register is nearer to 0 than `radius`, or very nearly so.
 
-        def part(vector: Any, start: int) -> Any:
-            return self.picked(vector, vector, range(start, start + native))
+        It compares the leading 32 bits of the floats as integers. Twice as many of those fit in a
+        vector, and they leave the CPU's float units free for the layer itself.
+        """
+        builder, native = self.builder, vector_bytes() // 4
+        words = Vectors(builder, cgutils.int32_t, native)
 
-        starts = range(0, self.count, native)
-        sizes = [part(self.call("fabs", z), start) for z in registers for start in starts]
+        def leading_words(register: Any) -> list[Any]:
+            count = _in_flight(len(registers)) * native
+            whole = builder.bitcast(register, ir.VectorType(cgutils.int32_t, count))
+            parts = [
+                words.picked(whole, whole, range(start, start + native))
+                for start in range(0, count, native)
+            ]
+            if count > self.count:  # a float64 has two words, of which the second leads
+                pairs = zip(parts[::2], parts[1::2], strict=True)
+                parts = [words.unzip_within_quads(*pair)[1] for pair in pairs]
+            return [builder.and_(part, words.constant(_NO_SIGN)) for part in parts]
+
+        sizes = [part for z in registers for part in leading_words(z)]
         # Take the minimum in pairs, so that a single comparison with the radius is left.
         while len(sizes) > 1:
             a, b, *rest = sizes
-            sizes = [*rest, self.where(a, "<", b, a, b)]
-        mask = self.builder.fcmp_ordered("<", sizes[0], part(radius, 0))
-        return cgutils.is_true(self.builder, self.builder.bitcast(mask, ir.IntType(native)))
+            sizes = [*rest, words.call("smin", a, b)]
+        mask = builder.icmp_signed("<=", sizes[0], leading_words(radius)[0])
+        return cgutils.is_true(builder, builder.bitcast(mask, ir.IntType(native)))
 
     def recall(self, z: list[Any], h: list[Any], memo: Any) -> tuple[list[Any], list[Any]]:
         """`h` with the memo's σ in each lane that has the memo's z, and `z` with inf there."""
@@ -93,51 +109,45 @@ class _Layers(Vectors):
             others.append(self.where(register, "==", known, self.constant(np.inf), register))
         return recalled, others
 
-    def affine(self, weight: Any, bias: Any, h: list[Any], swept: int) -> list[Any]:
-        """Apply one affine map: a sweep of the register `swept`, or any map if that is _DENSE."""
-        z = []
+    def affine(self, weight: Any, bias: Any, h: list[Any], pattern: int) -> list[Any]:
+        """Apply one affine map, and skip the products with the 0s and 1s that its pattern has."""
         size = len(h)
-        for i in range(size):
+
+        def mapped(i: int, sources: Iterable[int]) -> Any:
             total = self.broadcast(bias, i)
-            if swept == _DENSE:
-                sources = list(range(size))
-            elif i == swept:  # a sweep adds the swept register to every register but itself
-                sources = []
-            else:
-                sources = [swept]
             for j in sources:
                 total = self.multiply_add(self.broadcast(weight, i * size + j), h[j], total)
-            z.append(total if swept == _DENSE else self.builder.fadd(h[i], total))
-        return z
+            return total
 
-    def activate(self, z: Any, mode: int, shape: list[Any]) -> Any:
-        """Apply the straight lines of σ to a register. A NaN stays NaN in every mode."""
-        if mode == NOTHING:
-            return z
-        if mode == RELU:
-            # The 0 is read from `shape`, as the left line's offset. LLVM then emits a single `max`
-            # instruction, where a literal 0 would give two instructions.
-            return self.where(shape[_LEFT + 1], ">", z, shape[_LEFT + 1], z)
-        left, right, middle = (
-            self.multiply_add(shape[line], z, shape[line + 1]) for line in (_LEFT, _RIGHT, _MIDDLE)
-        )
-        rest = right if mode == TWO_LINES else self.where(z, ">=", shape[_HIGH], right, middle)
-        return self.where(z, "<=", shape[_LOW], left, rest)
+        if pattern == _DENSE:
+            return [mapped(i, range(size)) for i in range(size)]
+        swept, is_scaled = divmod(pattern, 2)
+        z = list(h)
+        # The swept register comes last, so that its result can take its place in the CPU.
+        for i in [*range(swept), *range(swept + 1, size), swept]:
+            added = [] if i == swept else [swept]
+            if is_scaled:
+                z[i] = mapped(i, [i, *added])
+            else:
+                z[i] = self.builder.fadd(h[i], mapped(i, added))
+        return z
 
 
 _literal_intrinsic: Callable[[Any], Callable[..., int]] = intrinsic(prefer_literal=True)
 
 
 @_literal_intrinsic
-def _advance(_: Any, arrays: Any, span: Any, width: Any, count: Any, mode: Any, curved: Any) -> Any:
+def _advance(
+    _: Any, arrays: Any, span: Any, width: Any, count: Any, formula: Any, curved: Any
+) -> Any:
     """Run the maps in `span` on a tile, and return the index of the first that was not run.
 
-    `arrays` is (tile, weights, biases, shape, memo), and `span` is (first, stop, swept register).
-    If σ is `curved`, the loop stops early at a layer where some lane has a value between the tails
-    that the memo lacks. `width`, `count` (the lanes), `mode` and `curved` are constants at compile
+    `arrays` is (tile, weights, biases, shape, memo), and `span` is (first, stop, pattern). If σ is
+    `curved`, the loop stops early at a layer where some lane has a value between the tails that
+    the memo lacks. `width`, `count` (the lanes), `formula` and `curved` are constants at compile
     time.
     """
-    signature = numba.intp(arrays, span, width, count, mode, curved)
+    signature = numba.intp(arrays, span, width, count, formula, curved)
     size, stride = width.literal_value, count.literal_value
 
     def emit(context: Any, builder: Any, _: Any, arguments: list[Any]) -> Any:
@@ -145,48 +155,51 @@ def _advance(_: Any, arrays: Any, span: Any, width: Any, count: Any, mode: Any, 
             address(context, builder, kind, array)
             for kind, array in zip(arrays, cgutils.unpack_tuple(builder, arguments[0]), strict=True)
         )
-        first, stop, pattern = cgutils.unpack_tuple(builder, arguments[1])
+        first, stop, wanted = cgutils.unpack_tuple(builder, arguments[1])
         vectors = _Layers(builder, context.get_value_type(arrays[0].dtype), stride)
-        shape = [vectors.broadcast(numbers, index) for index in range(_MIDDLE + 2)]
+        shape = [vectors.broadcast(numbers, index) for index in range(SHAPE_SIZE)]
         homes = [vectors.at(tile, i * stride) for i in range(size)]
         state = [cgutils.alloca_once_value(builder, builder.load(home, align=1)) for home in homes]
         layer = cgutils.alloca_once_value(builder, first)
 
-        def apply_map(h: list[Any], swept: int, then: Any) -> None:
+        def activated(z: list[Any]) -> list[Any]:
+            if formula.literal_value == _NOTHING:
+                return z
+            return [FORMULAS[formula.literal_value](Lines(vectors, shape), each) for each in z]
+
+        def apply_map(h: list[Any], pattern: int, then: Any) -> None:
             k = builder.load(layer)
             weight = builder.gep(weights, [builder.mul(k, k.type(size * size))])
             bias = builder.gep(biases, [builder.mul(k, k.type(size))])
-            for slot, total in zip(state, vectors.affine(weight, bias, h, swept), strict=True):
+            for slot, total in zip(state, vectors.affine(weight, bias, h, pattern), strict=True):
                 builder.store(total, slot)
             builder.store(builder.add(k, k.type(1)), layer)
             builder.branch(then)
 
-        def loop(swept: int) -> Any:
-            """Emit the loop over layers for one swept register, and return its entry block."""
+        def loop(pattern: int) -> Any:
+            """Emit the loop over layers of one pattern, and return its entry block."""
             test = builder.append_basic_block("test")
             with builder.goto_block(test):
                 k, z = builder.load(layer), [builder.load(slot) for slot in state]
                 with builder.if_then(builder.icmp_signed(">=", k, stop), likely=False):
                     builder.branch(done)
-                h = [vectors.activate(register, mode.literal_value, shape) for register in z]
                 if curved.literal_value:
-                    with builder.if_then(vectors.any_within(z, shape[_HIGH]), likely=False):
+                    with builder.if_then(vectors.any_within(z, shape[HIGH]), likely=False):
                         row = builder.mul(
                             builder.urem(k, k.type(_LAYERS_AT_ONCE)), k.type(2 * size)
                         )
-                        recalled, others = vectors.recall(z, h, builder.gep(memo, [row]))
-                        with builder.if_then(vectors.any_within(others, shape[_HIGH])):
+                        recalled, others = vectors.recall(z, activated(z), builder.gep(memo, [row]))
+                        with builder.if_then(vectors.any_within(others, shape[HIGH])):
                             builder.branch(done)
-                        apply_map(recalled, swept, then=test)
-                apply_map(h, swept, then=test)
+                        apply_map(recalled, pattern, then=test)
+                apply_map(activated(z), pattern, then=test)
             return test
 
         done = builder.append_basic_block("done")
-        # Emit the dense loop and one for each register's sweeps. `span` picks one at run time.
-        loops = {r: loop(r) for r in range(_DENSE, size if size <= _WIDEST_SWEEP else 0)}
-        switch = builder.switch(pattern, loops.pop(_DENSE))
-        for swept, start in loops.items():
-            switch.add_case(swept, start)
+        # Emit a loop for each pattern. `span` picks one at run time.
+        switch = builder.switch(wanted, loop(_DENSE))
+        for pattern in range(2 * size if size <= _WIDEST_SWEEP else 0):
+            switch.add_case(pattern, loop(pattern))
         builder.position_at_end(done)
         for home, slot in zip(homes, state, strict=True):
             builder.store(builder.load(slot), home, align=1)
@@ -196,7 +209,7 @@ def _advance(_: Any, arrays: Any, span: Any, width: Any, count: Any, mode: Any, 
 
 
 @cache
-def kernel_for(width: int, dtype: str, mode: int, curved: bool) -> Kernel:
+def kernel_for(width: int, dtype: str, formula: int, curved: bool) -> Kernel:
     """Compile the loop, or load it from disk.
 
     It maps `inputs` to `outputs`, both (n, width), in a `space` of tiles and a memo. A sample that
@@ -210,42 +223,49 @@ def kernel_for(width: int, dtype: str, mode: int, curved: bool) -> Kernel:
         for tile in tiles:
             # The first map acts on the inputs, so no activation comes before it.
             arrays = (tile, weights, biases, shape, memo)
-            _advance(arrays, (0, 1, _DENSE), width, count, NOTHING, False)
+            _advance(arrays, (0, 1, _DENSE), width, count, _NOTHING, False)
         stop = 1
         while stop < len(weights):
-            length, swept = _leading_sweep(weights[stop : stop + _LAYERS_AT_ONCE])
+            length, pattern = _leading_sweep(weights[stop : stop + _LAYERS_AT_ONCE])
             if length < _SHORTEST_RUN:
-                length, swept = min(_SHORTEST_RUN, len(weights) - stop), _DENSE
+                length, pattern = min(_SHORTEST_RUN, len(weights) - stop), _DENSE
             first, stop = stop, stop + length
             for tile in tiles:
                 arrays = (tile, weights, biases, shape, memo)
-                k = _advance(arrays, (first, stop, swept), width, count, mode, curved)
+                k = _advance(arrays, (first, stop, pattern), width, count, formula, curved)
                 # The loop stopped at layer k, where some lane lies on σ's curved part.
                 while curved and k < stop:
                     _activate_each(tile, table, memo[k % _LAYERS_AT_ONCE])
-                    _advance(arrays, (k, k + 1, swept), width, count, NOTHING, False)
-                    k = _advance(arrays, (k + 1, stop, swept), width, count, mode, curved)
+                    _advance(arrays, (k, k + 1, pattern), width, count, _NOTHING, False)
+                    k = _advance(arrays, (k + 1, stop, pattern), width, count, formula, curved)
         return _empty(tiles, inputs, outputs, width, count, huge)
 
     # numba names its cache files after the function, so this gives each variant its own. If they
     # shared one index file, two processes could store one kernel under another's key.
-    run.__qualname__ = f"run_{width}x{count}_{dtype}_{mode}_{curved}"
+    run.__qualname__ = f"run_{width}x{count}_{dtype}_{formula}_{curved}"
     options: Any = {"nogil": True, "_nrt": False, "fastmath": {"contract"}}
-    return compiled(run, uses=(Vectors,), **options)
+    return compiled(run, uses=(Vectors, Lines), **options)
 
 
 @numba.njit(inline="always")
 def _leading_sweep(weights: Any) -> tuple[int, int]:
-    """How many maps at the start of `weights` are sweeps of one register, and which register."""
-    swept = _DENSE
+    """How many maps at the start of `weights` are sweeps of one register, and their pattern.
+
+    Plain sweeps also run as scaled ones, but a long run of them is kept apart.
+    """
+    swept, is_scaled = -1, False
     for k, weight in enumerate(weights):
         for i in range(len(weight)):
             for j in range(len(weight)):
-                if weight[i, j] != (i == j):
-                    if i == j or swept not in (_DENSE, j):
-                        return k, max(swept, 0)
+                if weight[i, j] == (i == j):
+                    continue
+                if i == j and (is_scaled or k < _SHORTEST_RUN):
+                    is_scaled = True
+                elif i != j and swept in (-1, j):
                     swept = j
-    return len(weights), max(swept, 0)
+                else:
+                    return k, 2 * max(swept, 0) + is_scaled
+    return len(weights), 2 * max(swept, 0) + is_scaled
 
 
 @numba.njit(inline="always")
@@ -287,12 +307,12 @@ def _activate_each(tile: Any, table: Any, memo: Any) -> None:
             z = tile[i, lane]
             if z == memo[i, 0]:
                 tile[i, lane], is_known = memo[i, 1], True
-            elif abs(z) < shape[_HIGH]:
+            elif abs(z) < shape[HIGH]:
                 if z != last:
                     last, value = z, value_and_slope(z, pieces, cells, cell_bits)[0]
                 tile[i, lane] = value
             else:
-                line = _LEFT if z < 0 else _RIGHT
+                line = LEFT if z < 0 else RIGHT
                 tile[i, lane] = shape[line] * z + shape[line + 1]
         if not is_known and not np.isnan(last):
             memo[i, 0], memo[i, 1] = last, value

@@ -15,6 +15,7 @@ from minwidth.activation.definition.pieces import CELL_BITS
 from minwidth.activation.definition.table import Table, table_for
 from minwidth.errors import Unsupported
 from minwidth.network.engines import kernel
+from minwidth.network.engines.formulas import cheapest
 from minwidth.problem.arrays import Array
 
 #: On a CPU, samples go through in groups small enough to stay in cache.
@@ -88,14 +89,9 @@ def _run_parts(inputs: Array, maps: list[Array], table: Table, dtype: str) -> tu
     samples, width = inputs.shape
     layers = len(maps[0])
     outputs = np.empty_like(inputs)
-    if table.rectified:
-        mode = kernel.RELU
-    elif table.curved or table.low == table.high:
-        mode = kernel.TWO_LINES
-    else:
-        mode = kernel.THREE_LINES
-    compiled = kernel.kernel_for(width, dtype, mode, table.curved)
     shape = np.array([table.low, table.high, *table.left, *table.right, *table.middle], dtype)
+    formula = cheapest(tuple(shape.tolist()), table.curved, dtype)
+    compiled = kernel.kernel_for(width, dtype, formula, table.curved)
     numbers = (shape, table.pieces, table.cells, CELL_BITS)
     lanes = kernel.lanes(width, dtype)
     threads = max(min(torch.get_num_threads(), samples * layers // _WORK_FOR_A_THREAD), 1)

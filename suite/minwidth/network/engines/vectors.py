@@ -78,6 +78,9 @@ class Vectors:
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
         return self.call("fmuladd", a, b, c)
 
+    def subtract(self, a: Any, b: Any) -> Any:
+        return self.builder.fsub(a, b)
+
     def where(self, a: Any, relation: str, b: Any, then: Any, otherwise: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(relation, a, b), then, otherwise)
 
