@@ -31,6 +31,7 @@ from minwidth.scoring.contestants import (
     settings_for,
     shift_caveats,
 )
+from minwidth.scoring.ladder_notes import write_note
 from minwidth.scoring.repeats import Repeats
 
 
@@ -143,14 +144,16 @@ def score(
 
     with runner:
         boards = {
-            each.name: _scored(Repeats(runner, each), rungs, rival.name)
+            each.name: _scored(Repeats(runner, each), rungs, rival.name, runner.given.out)
             for each, rungs in planned.items()
         }
     is_several = isinstance(setting, Iterable) and not isinstance(setting, str)
     return over_settings(boards) if is_several or setting == EVERY_SETTING else boards.popitem()[1]
 
 
-def _scored(repeats: Repeats, rungs: list[_Rung], baseline: str) -> pd.DataFrame:
+def _scored(
+    repeats: Repeats, rungs: list[_Rung], baseline: str, out: str | Path | None
+) -> pd.DataFrame:
     """The table of one setting. Its rungs run as one list, so that they share their repeats."""
     rows = repeats.execute(
         [job for rung in rungs for job in rung.jobs], rungs[0].arena.setting.name
@@ -160,4 +163,8 @@ def _scored(repeats: Repeats, rungs: list[_Rung], baseline: str) -> pd.DataFrame
         warnings.warn(caveat, MinwidthWarning, stacklevel=4)
     # Stored rows may be older than the setting's present words.
     parts = [rows[rows["case_id"].isin(rung.cases)].assign(**rung.arena.labels) for rung in rungs]
-    return table_of([rung.options for rung in rungs], parts, baseline)
+    options = [rung.options for rung in rungs]
+    table = table_of(options, parts, baseline)
+    if out is not None and len(rungs) > 1:
+        write_note(Path(out).expanduser(), options, parts, baseline)
+    return table
