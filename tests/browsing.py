@@ -3,6 +3,20 @@
 import pandas as pd
 
 
+def draw_everything(page):
+    page.locator("#everything button").dispatch_event("click")
+    page.get_by_text("Everything is drawn").wait_for()
+
+
+def reach(page, section):
+    page.locator(section).evaluate("section => section.scrollIntoView()")
+    page.wait_for_selector(f"{section}[aria-busy=false]")
+
+
+def traces(page, section):
+    return page.eval_on_selector(f"{section} .figure", "figure => figure.data")
+
+
 def drawn(page, section):
     return [text[2:] for text in page.locator(f"{section} .legend li").all_text_contents()]
 

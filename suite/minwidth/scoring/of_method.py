@@ -33,6 +33,8 @@ _AT_ONCE = 5, 25
 _LARGEST_SEED = 2**63 // SEEDS_OF_A_SCORE - 1
 #: The options that every method names in its rows.
 SIZES = ("depth", "width", "budget")
+#: How the last sentences of a description start, each of which gives a source of its problems.
+PROBLEMS_WERE = "The problems were "
 _ERROR_ON_A_CROP = "the relative L2 error over the whole crop, of which no sample is held out"
 
 
@@ -157,7 +159,7 @@ class MethodArena(Arena):
         ]
         parts.append(form if self.in_standard_form else "Each activation was used as typed.")
         sources = dict.fromkeys(each.source for each in self._set.sources if self.targets is None)
-        return " ".join([*parts, *(f"The problems were {text}." for text in sources if text)])
+        return " ".join([*parts, *(f"{PROBLEMS_WERE}{text}." for text in sources if text)])
 
     def batches(self, activation: Activation, count: int) -> Iterator[tuple[Building, list[Row]]]:
         problems, (least, most) = self._problems(count), _AT_ONCE

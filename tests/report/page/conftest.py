@@ -1,6 +1,7 @@
 """One small folder with something for every section of the report, and its page."""
 
 import json
+import math
 
 import pandas as pd
 import pytest
@@ -30,7 +31,7 @@ def planted(setting, leads, *, standardise=True, seed=0, decimals=2, recordings=
                     **{"method": "trained", "options": json.dumps(options), "setting": setting},
                     **{"problem_set": "made-1", "problem_seed": seed, "problem_family": "bumps"},
                     "problem_origin": f"recording {k % recordings}" if recordings else None,
-                    "setting_text": f"Networks were {setting} ones. More follows.",
+                    "setting_text": f"Networks were {setting} ones. The problems were made up.",
                     "setting_scale": json.dumps({"decimals": decimals}),
                     "plugin": "torch-things" if name.startswith("ta.") else "minwidth",
                 }
@@ -52,18 +53,39 @@ def plant():
 
 
 def write_history(folder):
-    """Eight commits, of which the sixth halves gelu's ratio. `retired` is in no results."""
+    """Eight commits, of which the sixth halves gelu's ratio. `retired` is in no results.
+
+    A ninth run has no commit, and no ratio, as on a busy machine.
+    """
     (folder / "m").mkdir(parents=True)
     names = "task.Build.time_build", "task.Build.track_build_ratio"
     described = {name: {"param_names": ["activation"], "unit": "seconds"} for name in names}
     (folder / "benchmarks.json").write_text(json.dumps(described))
-    for k in range(8):
-        values = [1.0 + k % 2, 2.0], [50 if k >= 5 else 100, 200]
-        results = [[own, [["'gelu'", "'retired'"]], "v"] for own in values]
-        file = {"version": 2, "commit_hash": str(k) * 40, "date": 1.7e12 + k * 1e8}
-        file |= {"params": {"machine": "m"}, "result_columns": ["result", "params", "version"]}
-        file |= {"results": dict(zip(names, results, strict=True))}
+    columns = ["result", "params", "version", "stats_ci_99_a", "stats_ci_99_b"]
+    for k, commit in enumerate([*(str(k) * 40 for k in range(8)), "2027-01-01T03:24:27"]):
+        seconds, ratios = [1.0 + k % 2, 2.0], [50 if k >= 5 else 100, 200]
+        shared = [["'gelu'", "'retired'"]], "v"
+        results = {names[0]: [seconds, *shared, [0.75, -math.inf], [2.5, math.inf]]}
+        if k < 8:
+            results[names[1]] = [ratios, *shared, [40, 190], [120, 210]]
+        file = {"version": 2, "commit_hash": commit, "date": 1.7e12 + k * 1e8}
+        file |= {"params": {"machine": "m"}, "result_columns": columns, "results": results}
         (folder / f"m/{k}.json").write_text(json.dumps(file))
+
+
+def write_ladder(path):
+    """sin's loss is 0.5 below gelu's after 10 steps, and 0.125 after 1,000. Tuning flatters it."""
+    runs = [
+        (name, steps, "confirming", seed, 4 - math.log10(steps) - lead * (1 + (-1) ** seed / 50))
+        for name, leads in {"gelu": [0, 0, 0], "sin": [0.5, 0.25, 0.125]}.items()
+        for steps, lead in zip([10, 100, 1000], leads, strict=True)
+        for seed in range(4)
+    ]
+    runs.append(("sin", 1000, "tuning", 0, 0))
+    table = pd.DataFrame(runs, columns=["activation", "steps", "stage", "seed", "loss"])
+    table["loss"] += (-1) ** table["seed"] / table["steps"] / 100  # both sides share this noise
+    path.parent.mkdir()
+    table.assign(unit="nats", commit="1e5").to_csv(path, index=False)
 
 
 @pytest.fixture(scope="session")
@@ -98,8 +120,8 @@ def report(tmp_path_factory, plant):
     )
     model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
     batches = torch.arange(160.0).sin().reshape(4, 20, 2).unbind()
-    mw.conversion_table(model, ["gelu", "tanh"], batches, max_width=2).to_csv(
-        beside / "conversions.csv"
-    )
+    table = mw.conversion_table(model, ["gelu", "tanh"], batches, max_width=2)
+    table.assign(model="tiny", data="80 sines", commit="abc").to_csv(beside / "conversions.csv")
+    write_ladder(folder / "checks/ladder.csv")
     write_history(beside / "asv")
     return mw.write_report(folder)

@@ -12,7 +12,11 @@ PROBE = """<script>
 const tell = (found) => dump(`PROBE ${JSON.stringify(found)}\\n`);
 onerror = (message) => tell({ error: message });
 onunhandledrejection = ({ reason }) => tell({ error: String(reason) });
-new MutationObserver(() => {
+const offer = document.querySelector("#everything button");
+const onChange = (element, name, act) =>
+  new MutationObserver(act).observe(element, { attributeFilter: [name] });
+onChange(document.body, "aria-busy", () => offer.click());
+onChange(offer, "aria-disabled", () => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   document.querySelector("#choice input").value = "relu gelu sin";
   document.forms.choice.requestSubmit();
@@ -25,7 +29,7 @@ new MutationObserver(() => {
     curves: all("#threshold .scatterlayer .trace").length,
     fits: document.documentElement.scrollWidth <= innerWidth,
   });
-}).observe(document.body, { attributeFilter: ["aria-busy"] });
+});
 </script>"""
 
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from scipy import stats
 
 import minwidth as mw
-from browsing import choose, download, drawn, listed, narrow, press
+from browsing import choose, download, draw_everything, drawn, listed, narrow, press, reach, traces
 from support import ROOT
 
 
@@ -40,11 +41,13 @@ def show(tab):
     page, trouble = tab
     trouble.clear()
 
-    def show(address, width=1280):
+    def show(address, width=1280, whole=True):
         page.set_viewport_size({"width": width, "height": 800})
         if page.url != address:
             page.goto(address)
         page.wait_for_selector("body[aria-busy=false]")
+        if whole:
+            draw_everything(page)
         return page
 
     yield show
@@ -72,7 +75,7 @@ def rows(report):
 def test_the_first_screen_of_a_phone_names_the_leaders(page):
     page.set_viewport_size({"width": 360, "height": 800})
     page.evaluate("scrollTo(0, 0)")
-    assert page.locator("#leads a").all_text_contents() == ["classify", "narrow", "signals"]
+    assert page.locator("#leads li a").all_text_contents() == ["classify", "narrow", "signals"]
     leaders = page.locator("#leads strong")
     assert (leaders.first.inner_text(), leaders.last.inner_text()) == ("ta.Best", "sin")
     assert leaders.last.bounding_box()["y"] < 780
@@ -83,7 +86,8 @@ def test_the_first_screen_of_a_phone_names_the_leaders(page):
 
 
 def test_the_sections_are_in_order_and_each_method_is_counted_apart(page):
-    assert page.locator("h2").all_text_contents()[:8] == [
+    assert page.locator("h2").all_text_contents()[:9] == [
+        "A ladder: does a lead last?",
         "Activations by setting",
         *(f"Scores in the setting {name}" for name in ("classify", "narrow", "signals")),
         "Scores in the setting signals, as typed",
@@ -106,7 +110,9 @@ def test_the_overview_leads_with_the_leaders_and_sorts_the_best_first(page, repo
 
     board = mw.scoreboard(mw.load_results(report.parent).query("setting == 'narrow'"))
     assert listed(page, "#overview")[:3] == ["ta.Best", board["delta"].idxmax(), "sin"]
-    best = ["ta.Best", "", "★ +0.250 better", "", "", "", "3.5", "torch-things"]
+    # The leads are 0.25 ± 0.001 on 12 problems, and 0.01 on each side allows for rounding.
+    lead = "★ +0.250 better\n[+0.239, +0.261]"
+    best = ["ta.Best", "", lead, "", "", "", "3.5", "torch-things"]
     assert cells("ta.Best").all_inner_texts() == best
     assert "A blank cell means" in page.inner_text("#overview")
 
@@ -115,14 +121,14 @@ def test_the_overview_leads_with_the_leaders_and_sorts_the_best_first(page, repo
     press(page, "#overview", "Sort by signals")
     assert listed(page, "#overview")[0] == "relu" and listed(page, "#overview")[3] == "sin"
 
-    relu = cells("relu").all_inner_texts()
+    relu = [text.partition("\n")[0] for text in cells("relu").all_inner_texts()]
     assert relu[3].endswith("{delta:+.2f} {verdict}".format_map(board.loc["relu"]))
     assert (relu[2], relu[-1]) == ("-0.125 worse", f"minwidth {version('minwidth')}")
     path = cells("relu").locator("path").last.get_attribute("d")
     x, y = np.array(re.findall(r"[ML](\S+) ([\d.]+)", path), float).T
     np.testing.assert_allclose((y[0] - y) / np.ptp(y), np.maximum(2 * x / x[-1] - 1, 0), atol=1e-9)
     choose(page, "relu")
-    (trace,) = page.eval_on_selector("#overview .figure", "figure => figure.data")
+    (trace,) = traces(page, "#overview")
     np.testing.assert_allclose(trace["y"], np.maximum(trace["x"], 0), atol=1e-9)
 
 
@@ -209,22 +215,81 @@ def test_the_keyboard_sorts_filters_and_moves_on(page):
     page.locator(".skip").first.focus()
     for key in ("Enter", "Tab", "Enter"):
         page.keyboard.press(key)
-    assert page.evaluate("document.activeElement.id") == "scores-0"
+    assert page.evaluate("document.activeElement.id") == "overview"
     assert page.locator("nav a").all_text_contents() == page.locator("h2").all_text_contents()
 
 
 def test_the_history_leads_with_its_ratios_and_says_what_changed(page):
-    assert drawn(page, "#history") == ["gelu", "retired"]
+    assert drawn(page, "#history")[:-1] == ["gelu", "retired"]  # a note follows
     assert "at 5555555, where build (task) took 0.50× as long" in page.inner_text("#history")
     assert re.match(r"20\d\d-\d\d-\d\d", page.locator("#history .xtick").first.text_content())
     choose(page, "gelu")
-    (trace,) = page.eval_on_selector("#history .figure", "figure => figure.data")
-    assert trace["y"] == [100] * 5 + [50] * 3
+    (trace,) = traces(page, "#history")
+    assert trace["y"] == [100] * 5 + [50] * 3 + [None]
+    assert (trace["error_y"]["arrayminus"][0], trace["error_y"]["array"][0]) == (60, 20)
 
 
-def test_the_conversions_are_those_of_the_file(page, report):
+def test_a_run_with_no_ratio_is_named_and_has_a_view_in_seconds_with_its_bars(page):
+    assert re.search("have no ratio.*: 2027-01-01.03:24", page.inner_text("#history .legend"))
+    page.select_option("#history select", "build (task), on m, in seconds")
+    gelu, retired = traces(page, "#history")
+    assert gelu["y"] == [1, 2] * 4 + [1] and gelu["x"][-1].startswith("2027-01-01")
+    assert gelu["error_y"]["array"][:2] == [1.5, 0.5] and len(set(gelu["x"])) == 9
+    assert gelu["error_y"]["arrayminus"][:2] == [0.25, 1.25]
+    assert set(retired["error_y"]["array"]) == {None}  # its interval has no ends
+    page.select_option("#history select", index=0)
+
+
+def test_the_conversions_are_those_of_the_file_with_their_model_and_data(page, report):
     wanted = pd.read_csv(report.parents[1] / "conversions.csv")
-    pd.testing.assert_frame_equal(download(page, "#conversions"), wanted, check_dtype=False)
+    saved = download(page, "#conversions")
+    pd.testing.assert_frame_equal(saved, wanted, check_dtype=False, check_like=True)
+    assert listed(page, "#conversions") == ["gelu", "tanh"]
+    assert "Data for tiny: 80 sines." in page.inner_text("#conversions")
+
+
+def test_the_interval_beside_a_verdict_is_the_one_over_recordings(page):
+    # The two recordings' means are 0.5 ± 0.001. With two discoveries among three comparisons,
+    # t is 19.1 at one degree of freedom, and 0.01 more allows for rounding.
+    choose(page, "sin")
+    cells = page.locator("#scores-2 td").all_inner_texts()
+    assert cells[4:8] == ["+0.500", "+0.471", "+0.529", "better"]
+    assert "+0.500 better\n[+0.471, +0.529]" in page.inner_text("#overview tbody")
+
+
+def test_a_ladder_has_its_leads_by_rung_from_the_confirming_runs(page):
+    (trace,) = traces(page, "#ladder-0")
+    leads = np.array([0.5, 0.25, 0.125])
+    assert trace["x"] == ["10", "100", "1,000"] and trace["y"] == pytest.approx(leads)
+    halves = stats.t.ppf(0.975, 3) * stats.sem([0.02, -0.02] * 2) * leads
+    assert trace["error_y"]["array"] == pytest.approx(halves)
+    lowest, _, highest = (page.locator("#ladder-0 tbody tr").nth(k).inner_text() for k in range(3))
+    # gelu gains 1 nat from ten times the steps, so half a nat is worth 10^0.5.
+    assert "better\t3.16 [" in lowest and highest.endswith("fades")
+    assert download(page, "#ladder-0")["speedup"][0] == pytest.approx(10**0.5, rel=0.01)
+
+
+def test_the_order_outlives_the_metric_and_a_bound_stays_with_its_unit(page, rows):
+    task = rows.query("method == 'constructed' and target == 'runge' and tolerance == 0.1")
+    task = task.query("status == 'ok'").set_index("activation")
+    exponent = int(np.log2(task["emulation_gain"]["gelu"]))
+    large = sorted(task.index[task["emulation_gain"] >= 2**exponent])
+    page.select_option("#tasks-0 p > select", "emulation gain")
+    assert f"2^{exponent}" in page.inner_text("#tasks-0 tbody") and len(large) < len(task)
+    narrow(page, "#tasks-0", "runge tol=0.1", at_least=f"2^{exponent}")
+    press(page, "#tasks-0", "Sort by runge tol=0.1")
+    assert sorted(listed(page, "#tasks-0")) == large
+    page.select_option("#tasks-0 p > select", "error")
+    errors = task["error"][listed(page, "#tasks-0")[: len(task)]]
+    assert len(errors) == len(task) and errors.is_monotonic_increasing
+    page.select_option("#tasks-0 p > select", "emulation gain")
+    assert sorted(listed(page, "#tasks-0")) == large
+
+
+def test_a_phone_shows_that_no_row_passes(page):
+    page.set_viewport_size({"width": 360, "height": 800})
+    narrow(page, "#rows", "depth", at_least="2^99")
+    expect(page.locator("#rows").get_by_text("No row passes")).to_be_in_viewport(ratio=1)
 
 
 def test_select_all_follows_the_search_and_filters_outlive_the_metric(page):
@@ -289,7 +354,10 @@ def test_a_link_keeps_its_section_and_names_what_it_cannot_find(show, report):
     def top():
         return page.locator("#threshold").bounding_box()["y"]
 
-    page = show(f"{report.as_uri()}?activation=relu&activation=GELU&activation=nope#threshold")
+    page = show(
+        f"{report.as_uri()}?activation=relu&activation=GELU&activation=nope#threshold", whole=False
+    )
+    page.wait_for_selector("#threshold[aria-busy=false]")
     assert "No activation is named nope" in page.inner_text("#choice [role=alert]")
     assert 0 < top() < 200
     choose(page, "tanh")
@@ -298,14 +366,40 @@ def test_a_link_keeps_its_section_and_names_what_it_cannot_find(show, report):
     floor = "exact floor, if monotone: binds relu, tanh"
     assert drawn(page, "#threshold") == ["relu", "gelu", "tanh", floor]
     assert "2" in page.locator("#threshold .xtick").all_text_contents()
+    reach(page, "#depth")
     assert "No data here for tanh" in page.inner_text("#depth")
+
+
+def test_a_section_is_drawn_when_the_keyboard_or_the_printer_needs_it(show, report):
+    def focused():
+        return page.evaluate(
+            "[document.activeElement.closest('section').id, document.activeElement.textContent]"
+        )
+
+    page = show(f"{report.as_uri()}?fresh", 360, whole=False)
+    assert page.evaluate("typeof Plotly") == "undefined" and page.locator("table").count() == 0
+    assert page.inner_text("#costs .loading") == "Loading…"
+    choose(page, "gelu")
+    page.locator("#conversions .skip").focus()
+    page.keyboard.press("Tab")
+    reach(page, "#conversions")
+    assert focused() == ["conversions", "Download CSV"] and listed(page, "#conversions") == ["gelu"]
+    assert page.locator("#rows table").count() == 0
+
+    page.evaluate(
+        "() => { print = () => (window.printed = document.querySelectorAll('.loading').length) }"
+    )
+    page.keyboard.press("Control+p")
+    page.wait_for_function("window.printed === 0")
 
 
 def test_published_and_frozen_rows_make_a_small_page_with_its_ticks_apart(show, tmp_path):
     folders = ["tests/frozen/results-1", "results/leaderboard/narrow", "results/full"]
     history = ROOT / "results/asv"
     path = mw.write_report([ROOT / name for name in folders], tmp_path / "r.html", history)
-    page = show(path.as_uri(), 360)
+    page = show(path.as_uri(), 360, whole=False)
+    page.keyboard.press("Control+f")  # the browser finds only what is drawn
+    page.get_by_text("Everything is drawn").wait_for()
     assert path.stat().st_size < 8e6 and page.locator("[id^=method-]").count() == 4
     assert page.locator("#history option").first.inner_text().startswith("construct (franke")
     assert "exact floor" in page.inner_text("#threshold")
@@ -327,6 +421,7 @@ def test_a_users_setting_sorts_its_best_first_and_shows_a_diverged_run(show, own
     page = show(mw.write_report(own_scores[0]).as_uri(), 360)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     cells = page.locator("#overview td:nth-child(3)").all_inner_texts()
+    cells = [text.partition("\n")[0] for text in cells]
     assert cells[0] == "★ +0.25 nats better" and cells[-1] == "+0.50 nats undecided, 1 diverged"
     for section, title, unit in (("#scores-0", "loss", "nats"), ("#scores-1", "result", "points")):
         assert listed(page, section) == ["silu", "gelu", "relu", "abs"]

@@ -38,11 +38,15 @@ class Column:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table whose first column is the activation. `label` names it in a section's menu."""
+    """A table whose first column is the activation. `label` names it in a section's menu.
+
+    A reader's bounds on numbers carry over only between grids with the same `unit`.
+    """
 
     columns: list[Column]
     label: str = ""
     note: str = ""
+    unit: str = ""
 
 
 def plain(cells: Iterable[Any]) -> list[Any]:
@@ -98,7 +102,7 @@ def heat_grid(rows: pd.DataFrame, metric: str) -> Grid:
             )
         )
         downloaded.append(Column(f"{tasks[k]} status", status, "text", shown=False))
-    return Grid([*shown, *downloaded], label=metric.replace("_", " "))
+    return Grid([*shown, *downloaded], label=metric.replace("_", " "), unit=metric)
 
 
 def _shades(values: pd.DataFrame, sign: float) -> pd.DataFrame:

@@ -9,8 +9,8 @@ from minwidth.plugins.columns import CURVE_INPUTS
 from minwidth.report.page.beside import Costs
 from minwidth.report.page.grids import Column, Grid, column_of, plain
 from minwidth.report.page.opening import DIGITS
-from minwidth.report.page.scores import Score
-from minwidth.report.tables.phrases import signed
+from minwidth.report.page.scores import Score, deciding_first
+from minwidth.report.tables.phrases import at_rung, cell, interval_cell, is_matched, signed, span
 from minwidth.scoring.leads import NO_VERDICT
 
 _SHADES = {"better": 0.0, "worse": 0.4}
@@ -21,8 +21,9 @@ _DOWNLOADED = ["delta_low", "delta_high", "origins_low", "origins_high", "verdic
 def overview_lines(scores: list[Score], costs: Costs | None) -> list[str]:
     baselines = " or ".join(dict.fromkeys(each.board.attrs["baseline"] for each in scores))
     cells = (
-        f"A cell is the lead over {baselines} in its setting's unit, and its verdict. ★ marks a "
-        "leader and those that are level with it. The leaders come first. A blank cell means that "
+        f"A cell has the lead over {baselines} in its setting's unit, its verdict, and the 95% "
+        "interval that decides the verdict. ★ marks a leader and those that are tied with it. The "
+        "leaders come first. A blank cell means that "
         "the activation was not scored there: a gate, such as swiglu, has two inputs, and not "
         "every setting takes one."
     )
@@ -80,9 +81,9 @@ def _score_columns(score: Score, names: list[str]) -> Iterator[Column]:
         tags=plain(board["verdict"]),
         shades=plain(board["verdict"].map(_SHADES)),
     )
-    for name in _DOWNLOADED:
-        if name in board:
-            yield column_of(f"{score.heading} {name}", board[name], shown=False)
+    for name, cells in deciding_first(board).items():
+        if name in _DOWNLOADED:
+            yield column_of(f"{score.heading} {name}", cells, shown=False)
 
 
 def _cell(row: Any) -> str:
@@ -91,4 +92,9 @@ def _cell(row: Any) -> str:
     star = "★ " if row["leading"] else ""
     unit = "" if row["unit"] in ("", "digits") else f" {row['unit']}"
     diverged = f", {row['diverged']} diverged" if row["diverged"] else ""
-    return f"{star}{signed(row, 'delta')}{unit} {row['verdict']}{diverged}"
+    lines = [f"{star}{signed(row, 'delta')}{unit} {row['verdict']}{diverged}"]
+    if row["verdict"] != "baseline":
+        lines.append(interval_cell(row) + at_rung(row))
+    if is_matched(row) and cell(row, "rescaled_delta") is not None:
+        lines.append(f"but {span(row, 'rescaled')} over {row['rescaled']}")
+    return "\n".join(lines)

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import pandas as pd
 
 from minwidth.report.page import answer, charts
-from minwidth.report.page.beside import COST_NUMBERS, Beside, Conversions, Costs, Study
+from minwidth.report.page.beside import COST_NUMBERS, Beside, Costs, Ladder, Study
+from minwidth.report.page.conversions import conversion_section
 from minwidth.report.page.grids import Grid, columns_of, heat_grid
+from minwidth.report.page.ladders import ladder_section
 from minwidth.report.page.opening import confirmed
 from minwidth.report.page.overview import overview_grid, overview_lines
 from minwidth.report.page.scores import Score, board_columns
+from minwidth.report.page.section import Section
 from minwidth.report.tables.comparison import Comparison
 from minwidth.report.tables.headlines import Headline, headlines
 from minwidth.report.tables.history import what_changed
@@ -43,7 +45,12 @@ _NOT_CONFIRMED = (
 _DELTA = (
     "Delta is the lead over the baseline on the same problems. Intervals are 95%, widened so "
     "that on average at most 5% of the verdicts better and worse are false. Leading marks the "
-    "best and those that are level with it."
+    "best and those that are tied with it."
+)
+_ORIGINS = (
+    "Where the problems are cut from a few recordings, origins_low and origins_high are the "
+    "interval of delta for other recordings like these, and decide the verdict. The download also "
+    "has delta_low and delta_high, which hold for these recordings alone."
 )
 _THRESHOLD = (
     "The dashed line is the minimum width. A black bar is a floor: the least error of any narrower "
@@ -53,19 +60,9 @@ _THRESHOLD = (
 )
 _HISTORY = (
     "Each time is from asv, as a multiple of a fixed reference workload that ran in turns with it. "
-    "A view in seconds has no such ratios, and shows the machine's load as much as the code."
+    "A run with no such ratio, as on a busy machine, is in a view in seconds, which shows the "
+    "machine's load as much as the code. A bar is asv's 99% interval, where a run has one."
 )
-
-
-@dataclass(frozen=True)
-class Section:
-    """Text, then a chart, then a table. Several figures or grids make a menu."""
-
-    name: str
-    title: str
-    lines: list[str]
-    figures: list[charts.Figure] = field(default_factory=list)
-    grids: list[Grid] = field(default_factory=list)
 
 
 def sections_of(
@@ -78,13 +75,17 @@ def sections_of(
     is_scored = table["problem_set"].notna()
     if beside.study:
         yield _study(beside.study)
+    yield from _ladders(beside)
     if shown := [score for score in scores if score.role != "further"]:
         yield from _scores(shown, table[is_scored], beside)
-    yield _further_scores([score for score in scores if score.role == "further"])
+    further = [score for score in scores if score.role == "further"]
+    yield _further_scores([each for each in further if not _is_rung(each, beside.study)])
     if beside.costs:
         yield _costs(beside.costs)
     if beside.conversions:
-        yield _conversions(beside.conversions)
+        yield conversion_section("conversions", "Converting a trained model", beside.conversions)
+    if beside.sums:
+        yield conversion_section("sums", "Converting with sums of copies", beside.sums)
     if not is_scored.all():
         yield from _methods(table[~is_scored])
     if history is not None:
@@ -109,21 +110,55 @@ def _scores(scores: list[Score], rows: pd.DataFrame, beside: Beside) -> Iterator
     curves = charts.curve_figure(grid.columns[0].values, grid.columns[1].values)
     figures = [curves] if curves.series else []
     yield Section("overview", "Activations by setting", lines, figures, [grid])
-    for number, (heading, board, _) in enumerate(scores):
-        lines = [
-            f"{measured(board)} {scale_of(board).meaning}",
-            tally(board),
-            _NOT_CONFIRMED if board.attrs["setting"] in winners else "",
-            f"{_DELTA} {scale_of(board).caveat}".strip(),
-        ]
-        if "origins_low" in board:
-            lines.append(
-                "origins_low and origins_high are the interval of delta for other recordings like "
-                "these. The verdict and the chart follow that one."
-            )
-        figure, grid = charts.score_figure(board), Grid(board_columns(board))
-        title = f"Scores in the setting {heading}"
-        yield Section(f"scores-{number}", title, lines, [figure], [grid])
+    for number, score in enumerate(scores):
+        luck = _NOT_CONFIRMED if score.board.attrs["setting"] in winners else ""
+        yield _score(f"scores-{number}", score, luck)
+
+
+def _score(name: str, score: Score, luck: str) -> Section:
+    board, scale = score.board, scale_of(score.board)
+    what = f"{measured(board)} {scale.meaning}"
+    if "ladder" in board.attrs:
+        about = [f"On the highest rung: {what}", luck, scale.caveat]
+        title = f"The ladder in the setting {score.heading}"
+        return ladder_section(name, title, about, score.table, board.attrs["baseline"])
+    lines = [what, tally(board), luck, f"{_DELTA} {scale.caveat}".strip()]
+    if "origins_low" in board:
+        lines.append(_ORIGINS)
+    figure, grid = charts.score_figure(board), Grid(board_columns(board))
+    return Section(name, f"Scores in the setting {score.heading}", lines, [figure], [grid])
+
+
+def _ladders(beside: Beside) -> Iterator[Section]:
+    """Those of the study, and then those of a file of runs."""
+    found = []
+    for each in beside.study.ladders if beside.study else []:
+        about = f"From {each.file}. The study's section above says what qualifies its verdict."
+        found.append((each, f"The study's ladder in the setting {each.setting}", about))
+    for each in beside.ladders:
+        title = (
+            f"The ladder in the setting {each.setting}"
+            if each.setting
+            else "A ladder: does a lead last?"
+        )
+        found.append((each, title, _of_runs(each)))
+    for number, (each, title, about) in enumerate(found):
+        yield ladder_section(f"ladder-{number}", title, [about], each.table, each.baseline)
+
+
+def _of_runs(ladder: Ladder) -> str:
+    data = f"Data: {ladder.data.rstrip('.')}." if ladder.data else "It does not name its data."
+    seeds, scale = ladder.table.attrs["problems"], scale_of(ladder.table)
+    return f"From {ladder.file}, with {seeds} seeds on the highest rung. {data} {scale.meaning}"
+
+
+def _is_rung(score: Score, study: Study | None) -> bool:
+    """Whether it is part of a study's ladder. A study confirms on the second of its two seeds."""
+    setting, seed = score.board.attrs["setting"], score.board.attrs["problem_seed"]
+    if study is None or all(each.setting != setting for each in study.ladders):
+        return False
+    seeds = study.rows.loc[study.rows["setting"] == setting, "problem_seed"]
+    return bool(len(seeds) and seed == seeds.max())
 
 
 def _further_scores(scores: list[Score]) -> Section:
@@ -131,7 +166,12 @@ def _further_scores(scores: list[Score]) -> Section:
         "These scores met problems of other seeds. The stages of a study are such scores: quote "
         "the study's own verdicts for those, as they allow for its choices and its controls."
     ]
-    grids = [Grid(board_columns(each.board), each.heading, measured(each.board)) for each in scores]
+    grids = [
+        Grid(board_columns(board), heading, measured(board), unit=board.attrs["setting"])
+        for heading, board, _ in scores
+    ]
+    if any("origins_low" in each.board for each in scores):
+        lines.append(_ORIGINS)
     return Section("further", "Scores on other problems", lines, grids=grids)
 
 
@@ -150,22 +190,6 @@ def _study(study: Study) -> Section:
     if len(study.details):
         grids.append(Grid(columns_of(study.details.rename(columns=titles)), "further figures"))
     return Section("study", "The study: winners on fresh problems", lines, grids=grids)
-
-
-def _conversions(conversions: Conversions) -> Section:
-    lines = [
-        "A trained model got another activation, with no training: in each place a chain of "
-        "depth neurons, or a sum of width copies. Error is that of the worst output, relative to "
-        "its spread, and same_top is the share of top predictions that stayed. The two swap "
-        "columns are for the plain activation in the old one's place. Gain is the largest weight, "
-        "and a place stays right up to headroom times the largest value that it saw. "
-        f"From {conversions.file}.",
-    ]
-    grids = [
-        Grid(columns_of(rows.drop(columns="model"), None, ["same_top", "swap_same_top"]), str(name))
-        for name, rows in conversions.table.groupby("model", sort=False)
-    ]
-    return Section("conversions", "Converting a trained model", lines, grids=grids)
 
 
 def _costs(costs: Costs) -> Section:

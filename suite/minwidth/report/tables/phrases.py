@@ -114,6 +114,11 @@ def lead_cell(row: Any) -> str:
     return "" if pd.isna(row["delta"]) else "{} [{}, {}]".format(*_lead_parts(row))
 
 
+def interval_cell(row: Any) -> str:
+    """Just the interval that the verdict follows."""
+    return "[{}, {}]".format(*_lead_parts(row)[1:])
+
+
 def lead_words(row: Any) -> str:
     value, low, high = _lead_parts(row)
     over = "" if cell(row, "origins_low") is None else " over recordings"
@@ -136,7 +141,7 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
     wins = f"; it won {wins_cell(row)}" if wins_cell(row) else ""
     yield f"{claim}{at_rung(row)} ({lead_words(row)}{wins})."
     if ladder_options(row):
-        yield from _along_the_ladder(row, baseline)
+        yield from ladder_sentences(row, baseline)
     if failures := unseen_failures(row):
         yield f"But {failures}."
     if cell(row, "rescaled_delta") is not None:
@@ -152,7 +157,8 @@ def verdict_sentences(name: str, row: Any, baseline: str) -> Iterator[str]:
         yield f"The cause: {reason}."
 
 
-def _along_the_ladder(row: Any, baseline: str) -> Iterator[str]:
+def ladder_sentences(row: Any, baseline: str) -> Iterator[str]:
+    """The trend and the speed-up of a row on the highest rung."""
     if row["trend"] == UNCLEAR:
         yield "These runs cannot tell whether the gap grows, holds or fades."
     else:

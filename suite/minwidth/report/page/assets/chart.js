@@ -11,6 +11,7 @@ function styled({ activation, hollow, ...trace }, k, listed) {
   const key = made("li", { textContent: activation });
   key.prepend(made("span", { textContent: `${glyph} `, style: `color: ${color}` }));
   const look = { mode: "lines+markers", marker, line: { color, width: 1.5 }, hoverlabel: { namelength: -1 } };
+  if (trace.error_y) trace.error_y = { ...trace.error_y, color, thickness: 1.5, width: 3 };
   return { key, trace: { ...look, ...trace, name: escaped(activation) } };
 }
 
@@ -32,7 +33,7 @@ function logStep(values, most) {
   return { dtick: 3 * decades < most ? "D2" : Math.ceil(decades / most) };
 }
 
-function layoutOf({ xaxis, yaxis, rule }, traces, width, height) {
+function layoutOf({ xaxis, yaxis, rule, side_by_side: sideBySide }, traces, width, height) {
   const axis = { gridcolor: "#e6e8eb", automargin: true, zeroline: false, exponentformat: "e", minorloglabels: "complete", fixedrange: true };
   const ticks = ({ type }, key, most) => (type === "log" ? logStep(traces.flatMap((trace) => trace[key]), Math.round(most)) : {});
   const line = { type: "line", x0: rule, x1: rule, yref: "paper", y0: 0, y1: 1, line: { dash: "dash", width: 1 } };
@@ -41,6 +42,8 @@ function layoutOf({ xaxis, yaxis, rule }, traces, width, height) {
     yaxis: { ...axis, ...ticks(yaxis, "y", height / 45), ...structuredClone(yaxis) },
     shapes: rule === null ? [] : [line],
     margin: { l: 50, r: 15, t: 10, b: 45 },
+    scattermode: sideBySide ? "group" : "overlay",
+    scattergap: 0.7,
     showlegend: false,
     height,
   };
@@ -75,6 +78,7 @@ function setUpChart(element, figures, chosen, everyName) {
     const absent = [...chosen].filter((name) => !series.some((each) => each.activation === name && each.x.length));
     if (absent.length) keys.push(made("li", { textContent: `No data here for ${absent.join(", ")}.`, className: "note" }));
     if (note && series.length < all.length) keys.push(made("li", { textContent: note, className: "note" }));
+    if (figure.note) keys.push(made("li", { textContent: figure.note, className: "note" }));
     element.querySelector(".legend").replaceChildren(...keys);
     const height = listed ? 70 + 20 * series.length : 400;
     place.style.height = `${height}px`;

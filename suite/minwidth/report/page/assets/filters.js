@@ -3,24 +3,36 @@
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// What a reader has asked of the column with one title. It outlives the table, so that it still
-// holds when the section's menu shows another metric.
-const blankFilter = () => ({ "At least": "", "At most": "", Contains: "", words: new Set() });
-const isSet = ({ words, ...texts }) => words.size > 0 || Object.values(texts).some((text) => text.trim());
+// What a reader has asked of each column, by its title. It outlives a table, so that it still holds
+// when the section's menu shows another. Bounds hold only where the numbers have the same unit.
+function filterStore() {
+  const [onText, onNumbers] = [new Map(), new Map()];
+  const kept = (map, key, blank) => map.get(key) ?? map.set(key, blank).get(key);
+  return ({ title }, unit) => ({
+    ...kept(onText, title, { search: { Contains: "" }, words: new Set() }),
+    bounds: kept(onNumbers, JSON.stringify([title, unit]), { "At least": "", "At most": "" }),
+  });
+}
+const isSet = ({ words, search, bounds }) => words.size > 0 || Object.values({ ...search, ...bounds }).some((text) => text.trim());
 
 // The words by which a column's rows are ticked, or null.
 const wordsOf = ({ kind, values, tags }) => (tags ?? (kind === "text" ? values : null))?.map((cell) => String(cell ?? "")) ?? null;
 
 // A text as a number: null if it is empty, and NaN with a comma, which may mark decimals or thousands.
-const boundIn = (text) => (text.trim() ? Number(text.replaceAll("−", "-")) : null);
+// A power such as 2^30 is read too, since cells show gains so.
+function boundIn(text) {
+  const [, sign, base, exponent] = text.replaceAll("−", "-").match(/^\s*([+-]?)([\d.]+)\s*\^\s*([+-]?[\d.]+)\s*$/) ?? [];
+  if (base) return (sign === "-" ? -1 : 1) * Number(base) ** Number(exponent);
+  return text.trim() ? Number(text.replaceAll("−", "-")) : null;
+}
 
 // The test of a row's number, and complaints about bounds. One that is no number is left out.
 function testOf(column, filter) {
-  const texts = column.kind === "number" ? [filter["At least"], filter["At most"]] : [];
-  const complaints = texts.filter((text) => Number.isNaN(boundIn(text))).map((text) => `“${text.trim()}” is left out: write one number, such as 0.05, 2000 or 1e-4.`);
+  const texts = column.kind === "number" ? Object.values(filter.bounds) : [];
+  const complaints = texts.filter((text) => Number.isNaN(boundIn(text))).map((text) => `“${text.trim()}” is left out: write one number, such as 0.05, 2000, 1e-4 or 2^30.`);
   const [least = null, most = null] = texts.map(boundIn).map((bound) => (Number.isNaN(bound) ? null : bound));
   if (least !== null && most !== null && least > most) complaints.push(`No number is at least ${least} and at most ${most}.`);
-  const [part, words] = [filter.Contains.trim().toLowerCase(), filter.words.size ? wordsOf(column) : null];
+  const [part, words] = [filter.search.Contains.trim().toLowerCase(), filter.words.size ? wordsOf(column) : null];
 
   function passes(row) {
     const value = valueAt(column, row);
@@ -65,16 +77,16 @@ function tickList(words, ticked, changed) {
 }
 
 // DataTables makes deep copies of its options, so the column and its filter come from a function.
-DataTable.ColumnControl.content.filter = {
+const FILTER_CONTROL = {
   defaults: {},
   init({ source, _parents: [opener] }) {
     const { column, filter, draw } = source();
+    const texts = { number: filter.bounds, prose: filter.search }[column.kind] ?? {};
     const typed = (name) => ({ target }) => {
-      filter[name] = target.value;
+      texts[name] = target.value;
       changed();
     };
-    const names = { number: ["At least", "At most"], prose: ["Contains"] }[column.kind] ?? [];
-    const fields = names.map((name) => labelled(name, { value: filter[name], oninput: typed(name) }));
+    const fields = Object.entries(texts).map(([name, value]) => labelled(name, { value, oninput: typed(name) }));
     const words = [...new Set([...(wordsOf(column) ?? []), ...filter.words])].sort(collator.compare);
     const box = made("div", { className: "fields" });
     box.append(...fields, ...(words.length ? tickList(words, filter.words, changed) : []));

@@ -1,18 +1,10 @@
 // One choice of activations, kept in the address, drives every chart and table. Empty means all.
 
-async function unpacked(text) {
-  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
-const { activations, sections } = await unpacked(document.getElementById("data").textContent);
+const activations = JSON.parse(document.getElementById("activations").textContent);
 const [chosen, form] = [new Set(), document.getElementById("choice")];
 const [field, status, warning] = ["input", "[role=status]", "[role=alert]"].map((selector) => form.querySelector(selector));
 
-const drawings = [...document.querySelectorAll("section")].flatMap((section, k) => [
-  ...[...section.querySelectorAll(".chart")].map((chart) => setUpChart(chart, sections[k].figures, chosen, activations)),
-  ...[...section.querySelectorAll(".table")].map((table) => setUpTable(table, sections[k].grids, chosen)),
-]);
+const drawings = drawWhenReached(chosen, activations, inPlace);
 
 function chip(name) {
   const button = made("button", { type: "button", textContent: `${name} ×`, ariaLabel: `Remove ${name}` });
@@ -30,13 +22,16 @@ function drawAll() {
   drawings.forEach((draw) => draw());
 }
 
-// Tables and charts change their heights with the choice, which must not move what is being read.
-function drawInPlace() {
-  const edge = form.getBoundingClientRect().bottom;
-  const reading = [...document.querySelectorAll("section")].find((each) => each.getBoundingClientRect().bottom > edge + 60);
-  const before = reading?.getBoundingClientRect().top;
-  drawAll();
-  if (reading && form.getBoundingClientRect().top <= 0) scrollBy(0, reading.getBoundingClientRect().top - before);
+// Tables and charts change their heights as they are drawn, which must not move what is being read.
+// That is the section in the address, if it is on the screen, as it may be too near the end to reach the top.
+function inPlace(draw) {
+  const [edge, top] = [form.getBoundingClientRect().bottom, (section) => section.getBoundingClientRect().top];
+  const all = [...document.querySelectorAll("section")];
+  const linked = all.find((each) => `#${each.id}` === location.hash && top(each) >= 0 && top(each) < innerHeight);
+  const reading = linked ?? all.find((each) => each.getBoundingClientRect().bottom > edge + 60);
+  const before = reading && top(reading);
+  draw();
+  if (reading && form.getBoundingClientRect().top <= 0) scrollBy(0, top(reading) - before);
 }
 
 function warn(text) {
@@ -53,7 +48,7 @@ function remember() {
   queryShown = queryOf(chosen);
   if (queryShown !== queryOf(inAddress())) history.pushState(null, "", `?${queryShown}${location.hash}`);
   warn("");
-  drawInPlace();
+  inPlace(drawAll);
 }
 
 function recall() {
@@ -112,6 +107,7 @@ addEventListener("scrollend", () => {
 });
 form.querySelector("datalist").append(...activations.map((name) => new Option(name, name)));
 recall();
-// The browser went to the link's section before the charts and tables above it had any height.
+form.inert = false;
+// The box of names has just got its height, which may have moved the link's section.
 document.getElementById(location.hash.slice(1))?.scrollIntoView();
 document.body.ariaBusy = "false";

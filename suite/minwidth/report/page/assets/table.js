@@ -11,7 +11,13 @@ function blanksLast(sign) {
     return a === b ? 0 : sign * (a - b);
   };
 }
-DataTable.type("cell", { order: { asc: blanksLast(1), desc: blanksLast(-1) } });
+
+// The library, once it has our order and our filter.
+function extended(DataTable) {
+  DataTable.type("cell", { order: { asc: blanksLast(1), desc: blanksLast(-1) } });
+  DataTable.ColumnControl.content.filter = FILTER_CONTROL;
+  return DataTable;
+}
 
 function columnOptions(column, filter, draw) {
   const { title, kind, higher_is_better: descending, shades } = column;
@@ -46,16 +52,16 @@ function download(name, text) {
 }
 
 // Returns the function that draws the table for a choice of activations.
-function setUpTable(element, grids, chosen) {
+function setUpTable(DataTable, element, grids, chosen) {
   const find = (selector) => element.querySelector(selector);
   const [menu, section] = [find("select"), element.closest("section")];
-  const filters = new Map();
-  let [grid, table, tests] = [null, null, []];
+  let [filters, grid, shown, table, tests] = [filterStore(), null, [], null, []];
+  // The reader's order, by the columns' titles, so that it outlives a table.
+  let sorted = [];
 
-  function filterOf({ title }) {
-    if (!filters.has(title)) filters.set(title, blankFilter());
-    return filters.get(title);
-  }
+  const filterOf = (column) => filters(column, grid.unit);
+  const sortOf = (order) => order.map(([k, direction]) => [shown[k].title, direction]);
+  const orderOf = (sort) => sort.map(([title, direction]) => [shown.findIndex((each) => each.title === title), direction]).filter(([k]) => k >= 0);
 
   function showStatus() {
     const { recordsDisplay: kept, recordsTotal: total } = table.page.info();
@@ -63,22 +69,28 @@ function setUpTable(element, grids, chosen) {
     const names = grid.columns[0].values;
     const absent = [...chosen].filter((name) => !names.includes(name));
     if (absent.length) complaints.push(`No rows here for ${absent.join(", ")}.`);
-    find("[role=status]").textContent = [`${kept.toLocaleString("en")} of ${total.toLocaleString("en")} rows.`, ...complaints].join(" ");
-    find(".clear").hidden = ![...filters.values()].some(isSet);
+    // This line is always on the screen with its table, however far that is scrolled sideways.
+    if (!kept) complaints.push("No row passes the filters and the choice at the top.");
+    const textContent = [`${kept.toLocaleString("en")} of ${total.toLocaleString("en")} rows.`, ...complaints].join(" ");
+    Object.assign(find("[role=status]"), { textContent, className: kept ? "" : "empty" });
+    find(".clear").hidden = !shown.map(filterOf).some(isSet);
   }
 
   function draw() {
-    tests = grid.columns.filter((column) => column.shown).map((column) => testOf(column, filterOf(column)));
+    tests = shown.map((column) => testOf(column, filterOf(column)));
     table.draw();
   }
 
   function open() {
+    // A table that lacks the sorted column has no order, and the next one may have that column.
+    if (table?.order().length) sorted = sortOf(table.order());
+    const pageLength = table?.page.len() ?? PAGE_LENGTHS[0];
     table?.destroy(true);
     tests = [];
     grid = grids[menu?.selectedIndex ?? 0];
     const names = grid.columns[0].values;
     const node = made("table", { ariaLabel: section.querySelector("h2").textContent });
-    const shown = grid.columns.filter((column) => column.shown);
+    shown = grid.columns.filter((column) => column.shown);
     node.createTHead().insertRow().append(...shown.map(() => made("th", { scope: "col" })));
     const paging = names.length > PAGE_LENGTHS[0];
     find(".about").textContent = grid.note;
@@ -86,14 +98,15 @@ function setUpTable(element, grids, chosen) {
     table = new DataTable(node, {
       data: names.map((_, row) => ({ row })),
       columns: shown.map((column) => columnOptions(column, filterOf(column), draw)),
-      order: [],
+      order: orderOf(sorted),
       orderDescReverse: false,
       ordering: { indicators: false },
       autoWidth: false,
       paging,
+      pageLength,
       lengthMenu: PAGE_LENGTHS,
       layout: { topStart: null, topEnd: null, bottomStart: paging ? "pageLength" : null, bottomEnd: paging ? "paging" : null },
-      language: { lengthMenu: "_MENU_ rows a page", zeroRecords: "No row passes the filters and the choice at the top." },
+      language: { lengthMenu: "_MENU_ rows a page" },
     });
     table.search.fixed("filters", (_, { row }) => (!chosen.size || chosen.has(names[row])) && tests.every((test) => test.passes(row)));
     table.on("draw", showStatus);
@@ -104,10 +117,8 @@ function setUpTable(element, grids, chosen) {
     draw();
   });
   find(".clear").onclick = () => {
-    const [order, length] = [table.order(), table.page.len()];
-    filters.clear();
+    filters = filterStore();
     open();
-    table.order(order).page.len(length);
     draw();
     find(".download").focus();
   };
