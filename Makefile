@@ -17,17 +17,7 @@ CHECKS := grids recipes rescalings copies simulation speedups
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/ladder.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
-# Beside HEAD, the history has the last release and the first commit with benchmarks.
-RELEASE := 32b3320
-HISTORY := $(RELEASE) 061847f
-# Times compare only within one machine, which is named after its processor.
-MACHINE ?= $(shell $(BIN)/python -c 'import cpuinfo, re; c = cpuinfo.get_cpu_info(); \
-	print(re.sub(r"\W+", "-", "{count} core {brand_raw}".format(**c)).lower())')
-# A fork server imports torch once for all benchmarks, and is safe on one thread.
-ASV := OMP_NUM_THREADS=1 $(BIN)/asv
-FORKING := --launch-method forkserver
-
-.PHONY: run first-networks first-score test lint history bench results $(PARTS)
+.PHONY: run first-networks first-score test lint lowest history bench results $(PARTS)
 
 # The score takes the second core, and its table waits in a file until the others are printed.
 run: $(VENV)/.run
@@ -54,19 +44,19 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# HEAD goes first, as asv takes the list of activations from the first commit.
+# The tests with every dependency at its lower bound, in an environment of their own.
+lowest:
+	$(PYTHON) -m venv --clear $(VENV)-lowest
+	$(PYTHON) scripts/lowest.py >$(VENV)-lowest/pins.txt
+	$(VENV)-lowest/bin/python -m pip install --quiet --no-compile -c $(VENV)-lowest/pins.txt -e '.[dev]'
+	$(KEEP_MEMORY) $(VENV)-lowest/bin/pytest -n 2 --dist worksteal
+
 history: $(VENV)/.dev
-	$(BIN)/asv machine --yes >/dev/null && $(BIN)/asv machine --machine $(MACHINE)
-	git rev-parse HEAD $(HISTORY) | $(ASV) run HASHFILE:- --machine $(MACHINE) $(FORKING) \
-		--skip-existing-commits -b '^franke.*(time_|_ratio)' -b "^fitting.(Fit|Forward).*\('gelu'"
 	$(BIN)/python scripts/history.py
 	$(BIN)/python scripts/findings.py
 
 bench: $(VENV)/.dev
-	$(BIN)/asv machine --yes >/dev/null && $(BIN)/asv machine --machine local
-	$(ASV) continuous --machine local $(FORKING) --factor 1.15 \
-		-b "^(franke|conversion|fitting.(Fit|Forward)).*_ratio\('(gelu|relu)'" $(RELEASE) HEAD; \
-		status=$$?; $(BIN)/python scripts/history.py $$(git rev-parse $(RELEASE) HEAD); exit $$status
+	@$(BIN)/python scripts/bench.py
 
 # Each part of `results` is a target of its own. Cases stay in .cases, so that a part can resume.
 results: $(PARTS)
@@ -95,7 +85,8 @@ results/validation/ladder.csv: $(VENV)/.results
 $(TABLES:%=results/%.csv) $(CHECKS:%=results/validation/%.csv): $(VENV)/.results
 	$(BIN)/python scripts/$(basename $(@F)).py
 
-$(VENV)/.run: pyproject.toml constraints.txt
+# The installation holds a copy of the leaderboards, so a new one needs a new installation.
+$(VENV)/.run: pyproject.toml constraints.txt $(wildcard results/leaderboard/*/*.parquet)
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) -e .
 	touch $@

@@ -41,7 +41,7 @@ def board_of(folder: str) -> pd.DataFrame:
 
 
 def history() -> str:
-    return mw.render(mw.load_history(ROOT / "results/asv").query("machine != 'local'"))
+    return mw.render(mw.load_history(ROOT / "results/asv"))
 
 
 def winners() -> str:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import minwidth as mw
-from support import RELU_LIKE, ROOT
+from support import BUNDLED, RELU_LIKE, ROOT
 
 TABLES = sorted(set(ROOT.glob("results/**/results.parquet")) - set(ROOT.glob("results/local/*")))
 CASE = ["activation", "target", "method", "tolerance", "p", "dtype", "seed", "options"]
@@ -24,14 +24,16 @@ def test_suites_that_share_a_case_share_its_row():
     assert not rows.duplicated(CASE).any()
 
 
-def test_the_history_is_one_series_with_every_activation_that_emulates_relu():
-    history = mw.load_history(ROOT / "results/asv").query("machine != 'local'")
+def test_the_history_is_one_series_with_a_forward_time_for_every_activation():
+    history = mw.load_history(ROOT / "results/asv")
     assert history["machine"].nunique() == 1 and "failed" not in set(history["status"])
     measured = history.query("status == 'ok'")
-    assert measured.query("benchmark.str.endswith('time_construct')")["commit"].nunique() >= 3
+    assert measured.query("benchmark.str.endswith('time_construct')")["commit"].nunique() >= 6
     assert measured["ratio"].notna().all()
     newest = measured[measured["commit"] == measured["commit"].iloc[-1]]
     assert set(newest.query("engine == 'fused'")["activation"]) == set(RELU_LIKE)
+    assert set(newest.query("benchmark.str.endswith('time_forward')")["activation"]) == set(BUNDLED)
+    assert (measured["ratio_low"] <= measured["ratio"]).all()
 
 
 def test_the_studys_table_follows_from_its_rows():

@@ -49,5 +49,7 @@ from .runner.store import load_results as load_results
 from .scoring.board import scoreboard as scoreboard
 from .scoring.cost import cost as cost
 from .scoring.form import standard_form as standard_form
+from .scoring.leaderboard import leaderboard as leaderboard
 from .scoring.score import score as score
 from .studies.study import study as study
+from .timing.bench import bench as bench

@@ -1,7 +1,8 @@
-"""Writing a file so that it is whole or untouched."""
+"""Writing a file so that it is whole or untouched, and asking git about one."""
 
 import os
 import stat
+import subprocess
 import uuid
 from collections.abc import Collection
 from pathlib import Path
@@ -17,6 +18,21 @@ def require_suffix(path: Path, suffixes: Collection[str]) -> None:
             raise InputError(
                 f"cannot write {path}: its name must end in {' or '.join(suffixes)}{link}"
             )
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse a folder of results before the work, without making it."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"cannot write into {folder}: {nearest} is not a folder that can be written"
+        )
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """What git prints. It raises OSError if git is missing, and CalledProcessError if it fails."""
+    command = ["git", "-C", str(folder), *arguments]
+    return os.fsdecode(subprocess.run(command, capture_output=True, check=True).stdout).strip()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

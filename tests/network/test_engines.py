@@ -92,7 +92,6 @@ def test_runs_of_every_pattern_follow_each_other(name):
         (lambda z: (z / 7 - 1).clamp(-2, 5), "ramp"),
         (lambda z: z - z.clamp(-1, 2), "shrink"),
         (lambda z: z.minimum(3 * z), "two_lines"),
-        (lambda z: torch.where(z > 0, z + 1e-3, 0), "two_lines"),  # a small jump
         (lambda z: (-z).clamp(-2, 5), "three_lines"),
         (lambda z: torch.where(z.abs() > 1, z, 0), "three_lines"),
     ],
@@ -105,6 +104,11 @@ def test_the_formula_follows_the_shape_and_gives_the_functions_values(function, 
     found = chosen(formulas.Lines(formulas.Numpy(), shape), z)
     assert chosen.__name__ == formula
     np.testing.assert_allclose(found, function(torch.from_numpy(z)), rtol=1e-14, atol=1e-15)
+
+
+def test_a_small_jump_at_a_corner_keeps_the_general_formula():
+    shape = (1e-9, 1e-9, 0, 0, 1, 0, 0, 0)  # 0 up to 1e-9, and then the identity
+    assert formulas.FORMULAS[formulas.cheapest(shape, False, "float64")].__name__ == "two_lines"
 
 
 def test_threads_do_not_change_the_result(design):

@@ -19,11 +19,13 @@ from minwidth.problem.csv import is_csv
 from minwidth.problem.task import dtype_name
 from minwidth.report.tables.costs import cost_sentences
 from minwidth.report.tables.formats import as_text
+from minwidth.report.tables.history import short_name
 from minwidth.report.tables.listing import listing
-from minwidth.report.tables.scores import conclusion
+from minwidth.report.tables.scores import conclusion, standing_sentences
 from minwidth.report.tables.selection import select
 from minwidth.report.tables.studies import study_sentences
 from minwidth.report.tables.summary import summary
+from minwidth.report.tables.timings import timing_sentences
 from minwidth.runner.building import BEST, build, expectation
 from minwidth.runner.checkup import check_all
 from minwidth.runner.store import TABLE
@@ -75,6 +77,9 @@ def _score(arguments: Namespace) -> bool:
     print(mw.render(board, format=arguments.format))
     if arguments.format == "terminal":
         print("", conclusion(board), sep="\n")
+    if arguments.format == "terminal" and arguments.activations and not arguments.runs:
+        for sentence in standing_sentences(board, arguments.out):
+            print(sentence)
     return not (board["verdict"] == NO_VERDICT).any()
 
 
@@ -128,6 +133,13 @@ def _cost(arguments: Namespace) -> bool:
     return not (table["reason"] != "").any()
 
 
+def _bench(arguments: Namespace) -> bool:
+    table = mw.bench(**_options(arguments))
+    stored = f"Stored as {short_name(table['commit'].iloc[0])} in {arguments.out}"
+    print(mw.render(table), "", stored, *timing_sentences(table), sep="\n")
+    return True
+
+
 def _list(arguments: Namespace) -> bool:
     print(listing(arguments.what, arguments.plugins, arguments.format))
     return True
@@ -145,8 +157,10 @@ def _new(arguments: Namespace) -> bool:
     path, name = shlex.quote(str(written)), arguments.name.removesuffix(".py")
     run = f"minwidth run --activation {name} --activation gelu"
     steps = [f"minwidth check {path}", f"{run} --plugin {path}", f"minwidth score {path}"]
+    steps.append(f"minwidth bench {path}")
     if arguments.package:
         steps = [f"pip install -e {path}/", f"pytest {path}", run, f"minwidth score {name}"]
+        steps.append(f"minwidth bench {name}")
     print(f"Wrote {path}. Put your function in it, and then:", *steps, sep="\n  ")
     return True
 
@@ -218,6 +232,7 @@ COMMANDS: dict[str, Callable[[Namespace], bool]] = {
     "study": _study,
     "cost": _cost,
     "run": _run,
+    "bench": _bench,
     "list": _list,
     "compare": _compare,
     "new": _new,

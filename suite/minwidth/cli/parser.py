@@ -11,7 +11,7 @@ _DESCRIPTION = """\
 A plugin-based benchmark suite across activation functions, built on the
 minimum-width theorem. Register an activation with its emulation of ReLU, and:
 
-  1. build minimum-width networks: `run`, `build` and `compare`
+  1. build minimum-width networks: `run`, `build`, `compare` and `bench`
   2. convert a trained model: `mw.convert`, in Python
   3. compare it in training: `score`, `study` and `cost`"""
 
@@ -126,6 +126,14 @@ def _cost(parser: ArgumentParser) -> None:
     flags.plugins(parser)
 
 
+def _bench(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("activations", nargs="+", metavar="NAME|FILE.py")
+    folder = f"{flags.DEFAULT_FOLDER}/asv"
+    add("-o", "--out", default=folder, metavar="DIR", help="default: %(default)s")
+    flags.plugins(parser)
+
+
 def _list(parser: ArgumentParser) -> None:
     kinds = ["activations", "targets", "methods", "settings", "suites"]
     parser.add_argument("what", nargs="?", choices=kinds)
@@ -209,6 +217,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "list": ("show what the plugins register", _list),
     "run": ("build minimum-width networks with each activation, and store the rows", _run),
     "build": ("build one minimum-width network, and save it", _build),
+    "bench": ("time a plugin's construction and forward pass with asv", _bench),
     "compare": ("pivot one metric of stored rows, activation by target", _compare),
     "theorems": ("test each result of the paper numerically", _theorems),
     "score": ("compare activations in training, against GELU", _score),

@@ -51,6 +51,7 @@ class Catalogue:
         self._files: dict[tuple[str, ...], Target] = {}
         self._problems: dict[str, Target] = {}
         loose = {source.version: source for source in map(file_source, as_list(files))}
+        self.files = [source.file() for source in loose.values()]
         outer = _loading.set(self)
         try:
             for source in [*_installed(), *loose.values()]:

@@ -1,6 +1,7 @@
 """Where plugins come from, and what they register, kind by kind and under its names."""
 
 import hashlib
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,13 @@ class Source:
     version: str
     label: str
     load: Callable[[], object] = field(compare=False, repr=False)
+    #: The path of a plugin file. An installed plugin has the name of its `module` instead.
+    path: Path | None = field(default=None, compare=False)
+    module: str = field(default="", compare=False)
+
+    def file(self) -> Path:
+        """Where its code is, once it is loaded."""
+        return self.path or Path(inspect.getfile(sys.modules[self.module])).resolve()
 
 
 def installed_sources() -> list[Source]:
@@ -34,7 +42,7 @@ def installed_sources() -> list[Source]:
     for point in metadata.entry_points(group=PROJECT):
         name, version = (point.dist.name, point.dist.version) if point.dist else (point.module, "")
         label = f"distribution {name} ({point.value})"
-        sources.append(Source(name, version, label, point.load))
+        sources.append(Source(name, version, label, point.load, module=point.module))
     return sorted(sources, key=lambda source: (source.name != PROJECT, source.label))
 
 
@@ -58,7 +66,7 @@ def file_source(path: str | Path) -> Source:
         exec(compile(code, module.__file__, "exec"), module.__dict__)
         return module
 
-    return Source(path.name, version, f"file {path}", load)
+    return Source(path.name, version, f"file {path}", load, path.resolve())
 
 
 def _name_of(item: Any) -> str:

@@ -16,6 +16,7 @@ import cpuinfo
 import torch
 
 from minwidth.errors import Unsupported, describe
+from minwidth.files import git
 from minwidth.network.threads import one_thread
 from minwidth.plugins.columns import Row
 from minwidth.runner.job import Job
@@ -103,14 +104,9 @@ def _commit() -> str | None:
     origin = json.loads(metadata.distribution("minwidth").read_text("direct_url.json") or "{}")
     if "vcs_info" in origin:
         return str(origin["vcs_info"]["commit_id"])
-    with suppress(OSError, subprocess.CalledProcessError):
-        _git("ls-files", "--error-unmatch", "__init__.py")
-        edited = _git("status", "--porcelain", ".", "../../plugins")
-        return _git("rev-parse", "HEAD") + ("-dirty" if edited else "")
-    return None
-
-
-def _git(*arguments: str) -> str:
     package = Path(__file__).parents[1]
-    command = ["git", "-C", str(package), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    with suppress(OSError, subprocess.CalledProcessError):
+        git(package, "ls-files", "--error-unmatch", "__init__.py")
+        edited = git(package, "status", "--porcelain", ".", "../../plugins")
+        return git(package, "rev-parse", "HEAD") + ("-dirty" if edited else "")
+    return None

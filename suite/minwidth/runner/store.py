@@ -122,7 +122,7 @@ def load_results(folders: str | Path | Iterable[str | Path]) -> pd.DataFrame:
         folders: One or more results folders, with their subfolders, or Parquet files.
 
     Returns:
-        A row for each case, with the columns of docs/formats.md.
+        A row for each case, with the columns that the manual lists under "What is stored?".
 
     Example:
         >>> _ = mw.run("relu", "runge", 0.1, out="mine")
@@ -138,7 +138,10 @@ def load_results(folders: str | Path | Iterable[str | Path]) -> pd.DataFrame:
             found = [Store(folder).read() for folder in sorted(stores)]
         if not any(table is not None and len(table) for table in found):
             cause = "holds no readable results" if path.exists() else "does not exist"
-            raise InputError(f"{path} {cause}; `minwidth run --out FOLDER` writes them")
+            remedy = "`minwidth run --out FOLDER` writes them"
+            if "leaderboard" in path.parts:
+                remedy = "`mw.leaderboard(setting)` gives the published rows in any folder"
+            raise InputError(f"{path} {cause}; {remedy}")
         tables += found
     if not tables:
         raise InputError("name at least one results folder")

@@ -63,7 +63,7 @@ def scoreboard(
         What `mw.score` returns.
 
     Example:
-        >>> rows = mw.load_results("results/leaderboard/signals")
+        >>> rows = mw.leaderboard("signals")
         >>> mw.scoreboard(rows.query("activation in ['gelu', 'sin']")).loc["sin", "verdict"]
         'better'
     """
@@ -96,7 +96,7 @@ def table_of(rungs: Sequence[Row], parts: Sequence[pd.DataFrame], baseline: str)
             )
         shared, rows = scores.popitem()
         board = board_of(rows, baseline)
-        board.attrs = _UNLESS_RECORDED | json.loads(shared) | board.attrs
+        board.attrs = _UNLESS_RECORDED | json.loads(shared) | {"shared": shared} | board.attrs
         boards.append(board)
         scored.append(rows)
     return along_ladder(rungs, boards, scored) if len(rungs) > 1 else boards[0]

@@ -204,6 +204,8 @@ def threshold(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         A matplotlib figure.
 
     Example:
+        In a checkout, which has the published rows:
+
         >>> rows = mw.load_results("results/threshold").query("target == 'runge'")
         >>> mw.plot.threshold(rows).savefig("threshold.pdf")
     """

@@ -19,7 +19,17 @@ from minwidth.plugins.columns import Row
 _ASV_FORMAT = 2
 #: The table has a column for each of the benchmarks' parameters between these two groups.
 _LEADING = ["commit", "date", "machine", "benchmark"]
-_TRAILING = ["ratio", "value", "unit", "low", "high", "status", "version"]
+_TRAILING = [
+    "ratio",
+    "ratio_low",
+    "ratio_high",
+    "value",
+    "unit",
+    "low",
+    "high",
+    "status",
+    "version",
+]
 HISTORY_TABLE = ["benchmark", "commit", "ratio"]
 
 #: Runs of one commit agree more closely than this, so a larger step in a ratio is the code's.
@@ -30,16 +40,19 @@ def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
     """asv's measurements as a table.
 
     Args:
-        folder: asv's results folder.
+        folder: asv's results folder, such as that of `mw.bench`.
 
     Returns:
         A row for each commit, benchmark and combination of parameters, oldest first. `ratio` is a
         time as a multiple of a fixed reference workload, which shows the code and not the machine.
-        `value` is what was measured, in its `unit`, with asv's 99% interval from `low` to `high`.
+        `value` is what was measured, in its `unit`. asv's 99% intervals go from `ratio_low` to
+        `ratio_high`, and from `low` to `high`.
         `status` is `ok`, `skipped` or `failed`. Rows with different `version`s come from different
         benchmark code. `mw.render` of the table says what changed, and at which commit.
 
     Example:
+        In a checkout, which has the published history:
+
         >>> "seconds" in set(mw.load_history("results/asv")["unit"])
         True
     """
@@ -47,7 +60,9 @@ def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
     try:
         benchmarks = json.loads((folder / "benchmarks.json").read_bytes())
     except (OSError, ValueError) as error:
-        raise InputError(f"no asv results in {folder} ({describe(error)})") from None
+        raise InputError(
+            f"no asv results in {folder} ({describe(error)}); `minwidth bench` makes them"
+        ) from None
     rows: list[Row] = []
     for path in sorted(set(folder.glob("*/*.json")) - set(folder.glob("*/machine.json"))):
         try:
@@ -57,7 +72,9 @@ def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
     names = dict.fromkeys(key for row in rows for key in row if key not in _LEADING + _TRAILING)
     table = pd.DataFrame(rows, columns=[*_LEADING, *names, *_TRAILING])
     table["date"] = pd.to_datetime(table["date"], unit="ms", utc=True)
-    table = table.astype(dict.fromkeys(["ratio", "value", "low", "high"], float))
+    table = table.astype(
+        dict.fromkeys(["ratio", "ratio_low", "ratio_high", "value", "low", "high"], float)
+    )
     return table.sort_values("date", kind="stable", ignore_index=True)
 
 
@@ -69,10 +86,11 @@ def _with_ratios(rows: list[Row], benchmarks: dict[str, Any]) -> list[Row]:
         if found := re.fullmatch(r"(.*)\.track_(\w+)_ratio", row["benchmark"]):
             timed = f"{found[1]}.time_{found[2]}"
             name = timed if timed in benchmarks else row["benchmark"].removesuffix("_ratio")
-            ratio = {"ratio": row["value"]}
+            ratio = {"ratio": row["value"], "ratio_low": row["low"], "ratio_high": row["high"]}
             if row["status"] != "skipped":  # the ratio is what counts, so its failure must show
                 ratio["status"] = row["status"]
-            row |= {"benchmark": name, "value": None, "unit": benchmarks.get(name, {}).get("unit")}
+            row |= {"benchmark": name, "unit": benchmarks.get(name, {}).get("unit")}
+            row |= dict.fromkeys(["value", "low", "high"])
         case = repr([value for key, value in row.items() if key not in _TRAILING])
         merged.setdefault(case, row).update(ratio)
     return list(merged.values())
@@ -141,32 +159,37 @@ def labelled(history: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(label=labels, activation=rows.get("activation")).fillna({"activation": ""})
 
 
+def short_name(commit: str) -> str:
+    """A commit's first seven digits. A time that stands in for a commit stays whole."""
+    return commit[:7] if commit.isalnum() else commit
+
+
 def what_changed(history: pd.DataFrame) -> str:
     """One sentence. Each commit is compared with the one before it on the same machine."""
     rows = labelled(history).dropna(subset="ratio")
     before = rows.groupby(["machine", "label", "activation"])["ratio"].shift()
-    rows = rows.assign(step=rows["ratio"] / before, commit=rows["commit"].str[:7])
-    compared = rows.dropna(subset="step")
+    rows = rows.assign(change=rows["ratio"] / before, commit=rows["commit"].map(short_name))
+    compared = rows.dropna(subset="change")
     if compared.empty:
         return "No two commits have ratios to the reference, so nothing can be said of the code."
-    changes = [
+    found = [
         f"at {commit}, where {' and '.join(phrases)}"
         for commit, own in compared.groupby("commit", sort=False)
-        if (phrases := _changes(own))
+        if (phrases := changes(own))
     ]
-    if not changes:
+    if not found:
         first, last = rows["commit"].iloc[[0, -1]]
         return f"No commit from {first} to {last} changed a time by more than {FACTOR - 1:.0%}."
-    return f"Against the commit measured before, the speed changed {'; '.join(changes)}."
+    return f"Against the commit measured before, the speed changed {'; '.join(found)}."
 
 
-def _changes(steps: pd.DataFrame) -> list[str]:
-    """A phrase for each benchmark and direction, with the median step of those that moved."""
+def changes(rows: pd.DataFrame) -> list[str]:
+    """A phrase for each benchmark and direction, with the median `change` of those that moved."""
     phrases = []
-    for label, own in steps.groupby("label", sort=False):
-        for moved in (own[own["step"] > FACTOR], own[own["step"] < 1 / FACTOR]):
+    for label, own in rows.groupby("label", sort=False):
+        for moved in (own[own["change"] > FACTOR], own[own["change"] < 1 / FACTOR]):
             if len(moved):
                 names = ", ".join(moved["activation"])
                 whom = names if len(moved) <= 3 else f"{len(moved)} of {len(own)} activations"
-                phrases.append(f"{label} took {moved['step'].median():.2f}× as long for {whom}")
+                phrases.append(f"{label} took {moved['change'].median():.2f}× as long for {whom}")
     return phrases

@@ -12,6 +12,7 @@ from minwidth.report.tables.costs import COST_TABLE, render_costs
 from minwidth.report.tables.formats import as_text, gain, number
 from minwidth.report.tables.history import HISTORY_TABLE, what_changed
 from minwidth.report.tables.studies import STUDY_TABLE, render_study
+from minwidth.report.tables.timings import TIMING_TABLE, render_timings
 
 _SHORT: dict[object, str] = {"tolerance": "tol"}
 #: The interval of a median over too few seeds. It is not printed.
@@ -24,6 +25,7 @@ _KINDS: list[tuple[list[str], Renderer | None]] = [
     (STUDY_TABLE, render_study),
     (SCORE_TABLE, render_board),
     (COST_TABLE, render_costs),
+    (TIMING_TABLE, render_timings),
     (HISTORY_TABLE, lambda table, _: what_changed(table)),
 ]
 
@@ -42,8 +44,8 @@ def render(
     LaTeX has the best and its ties in bold.
 
     Args:
-        table: Rows of results, or the table of `mw.score`, `mw.study` or `mw.cost`. That of
-            `mw.load_history` gives one sentence on what changed.
+        table: Rows of results, or the table of `mw.score`, `mw.study`, `mw.cost` or `mw.bench`.
+            That of `mw.load_history` gives one sentence on what changed.
         metric: Any numeric column. The default is the method's own.
         baseline: The activation to divide by, or whose digits to subtract.
         format: "terminal", "csv", "markdown" or "latex".

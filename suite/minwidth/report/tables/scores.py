@@ -1,5 +1,6 @@
 """A table of scores in words: its verdicts, and its paragraph of method."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from minwidth.errors import InputError
 from minwidth.plugins.scale import Scale, scale_from
 from minwidth.report.tables import phrases
+from minwidth.scoring.leaderboard import standings
 from minwidth.scoring.leads import BETTER, EQUIVALENT, NO_VERDICT, UNDECIDED, WORSE
 
 
@@ -99,13 +101,17 @@ def _scope(about: Any) -> str:
     return f"{text}."
 
 
+def _setting(board: pd.DataFrame) -> str:
+    is_as_typed = not (board.attrs["standardise"] or scale_of(board).of_own_runs)
+    return str(board.attrs["setting"]) + ", as typed" * is_as_typed
+
+
 def measured(board: pd.DataFrame) -> str:
     """What the table measured, in a sentence or three."""
     about, scale = board.attrs, scale_of(board)
     first = phrases.first_sentence(_description(about))
-    setting = about["setting"] + ", as typed" * (not (about["standardise"] or scale.of_own_runs))
     return (
-        f"{scale.heading} on {_problems(about)}, in the setting {setting}. "
+        f"{scale.heading} on {_problems(about)}, in the setting {_setting(board)}. "
         f"{first}.{_shortfall(board)}{_scope(about)}"
     )
 
@@ -125,6 +131,18 @@ def tally(board: pd.DataFrame) -> str:
 def conclusion(table: pd.DataFrame) -> str:
     """For each setting, what was measured and a sentence for each activation."""
     return "\n\n".join(_conclusion(_top_rung(board)) for board in by_setting(table))
+
+
+def standing_sentences(table: pd.DataFrame, folder: str | Path) -> list[str]:
+    """Each activation's place among the published functions. `folder` holds the table's rows."""
+    return [
+        f"{name} takes place {each.place} of {each.published + 1} among the published functions in "
+        f"{_setting(board)}, by mean digits on their {each.problems} problems. Of those functions, "
+        f"{each.better} are shown to be better than it, and {each.worse} to be worse."
+        for board in by_setting(table)
+        if "ladder" not in board.attrs
+        for name, each in standings(board, folder).items()
+    ]
 
 
 def _conclusion(board: pd.DataFrame) -> str:

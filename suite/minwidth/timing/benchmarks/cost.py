@@ -5,6 +5,7 @@ import torch
 import minwidth as mw
 
 from .roster import require, roster
+from .units import in_unit
 
 
 class _Cost:
@@ -19,24 +20,25 @@ class _Cost:
         reference = mw.Activation("asv's reference", torch.nn.functional.silu)
         self.row = mw.cost(activation, baseline=reference).iloc[-1]
 
+    @in_unit("ns")
     def track_forward_ns(self, name: str) -> float:
         return float(self.row["forward_ns"])
 
+    @in_unit("ns")
     def track_backward_ns(self, name: str) -> float:
         return float(self.row["backward_ns"])
 
+    @in_unit("references")
     def track_forward_ns_ratio(self, name: str) -> float:
         return float(self.row["forward_ratio"])
 
+    @in_unit("references")
     def track_backward_ns_ratio(self, name: str) -> float:
         return float(self.row["backward_ratio"])
 
+    @in_unit("bytes")
     def track_saved_bytes(self, name: str) -> float:
         return float(self.row["saved_bytes"])
-
-    track_forward_ns.unit = track_backward_ns.unit = "ns"
-    track_forward_ns_ratio.unit = track_backward_ns_ratio.unit = "references"
-    track_saved_bytes.unit = "bytes"
 
 
 class Cost(_Cost):

@@ -1,24 +1,21 @@
 """The steady measure, on a simulated machine."""
 
-import importlib
 import math
 from types import SimpleNamespace
 
 import pytest
 
-from support import ROOT
+from minwidth.timing.benchmarks import steady
 
 
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
     """In the busy part of each second, the reference takes 1.6 times as long and the work 1.2."""
-    monkeypatch.syspath_prepend(ROOT / "suite")
-    steady = importlib.import_module("benchmarks.steady")
-    machine = SimpleNamespace(wall=0.0, processor=0.0, busy=0.8, ratio=steady.steady_ratio)
+    machine = SimpleNamespace(wall=0.0, processor=0.0, busy=0.8, share=1.0)
 
     def spend(seconds, slowed):
         seconds *= slowed if machine.wall % 1 < machine.busy else 1
-        machine.wall += seconds
+        machine.wall += seconds / machine.share
         machine.processor += seconds
         return seconds
 
@@ -31,16 +28,19 @@ def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(steady, "reference", lambda: spend(0.001, 1.6))
     monkeypatch.setattr(steady, "_USUAL", tmp_path / "best.json")
     monkeypatch.setattr(steady, "_CORES", [None])
+    monkeypatch.setattr(steady, "_PATIENCE_S", 5)
+    monkeypatch.setattr(steady.gc, "freeze", lambda: None)
     monkeypatch.setattr(steady.signal, "setitimer", lambda *_: None)
     return machine
 
 
 def test_a_ratio_is_that_of_a_quiet_core(machine):
-    assert machine.ratio(machine.work) == pytest.approx(50)
+    assert steady.steady_ratios(machine.work) == pytest.approx([50] * 5)
 
 
-def test_a_core_that_is_never_quiet_again_gives_no_ratio(machine):
-    machine.ratio(machine.work)
-    machine.busy = math.inf
-    with pytest.raises(TimeoutError, match="no core was quiet"):
-        machine.ratio(machine.work)
+@pytest.mark.parametrize("trouble", [{"busy": math.inf}, {"share": 0.5}])
+def test_a_core_that_stays_busy_or_shared_gives_no_ratio_and_soon(machine, trouble):
+    steady.steady_ratios(machine.work)
+    vars(machine).update(trouble)
+    start = machine.wall
+    assert steady.steady_ratios(machine.work) == [] and machine.wall - start < 6

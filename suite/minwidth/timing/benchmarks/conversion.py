@@ -1,6 +1,7 @@
 """Converting a small seeded model. A commit without `mw.convert` is skipped."""
 
 import inspect
+from typing import Any
 
 import torch
 from torch import nn
@@ -9,6 +10,7 @@ import minwidth as mw
 
 from .roster import require, roster
 from .steady import ratio_of
+from .units import in_unit
 
 
 class Convert:
@@ -29,7 +31,7 @@ class Convert:
         self.model = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(32 * 10 * 10, 10))
         self.activation, self.batches = require(name), torch.randn(8, 16, 3, 16, 16).unbind()
         try:
-            self.done = mw.convert(self.model, self.activation, self.batches).conversion
+            self.done: Any = mw.convert(self.model, self.activation, self.batches).conversion
         except (mw.Unsupported, mw.ToleranceMissed) as error:
             raise NotImplementedError(str(error)) from error
 
@@ -38,13 +40,13 @@ class Convert:
 
     track_convert_ratio = ratio_of(time_convert)
 
+    @in_unit("relative error")
     def track_error(self, name: str) -> float:
         return float(self.done.error)
 
+    @in_unit("gain")
     def track_gain(self, name: str) -> float:
         return float(self.done.gain)
-
-    track_error.unit, track_gain.unit = "relative error", "gain"
 
 
 class Sum:
@@ -61,7 +63,7 @@ class Sum:
         blocks = (nn.Sequential(nn.Linear(size, 128), nn.SiLU()) for size in (8, 128))
         self.model = nn.Sequential(*blocks, nn.Linear(128, 10))
         self.activation, self.batches = require("relu"), torch.randn(6, 256, 8).unbind()
-        self.converted = self._converted()
+        self.done: Any = self._converted().conversion
 
     def _converted(self) -> nn.Module:
         return mw.convert(self.model, self.activation, self.batches, 0.01, nn.SiLU)
@@ -69,7 +71,6 @@ class Sum:
     def time_convert(self) -> None:
         self._converted()
 
+    @in_unit("copies")
     def track_width(self) -> float:
-        return float(self.converted.conversion.width)
-
-    track_width.unit = "copies"
+        return float(self.done.width)

@@ -48,6 +48,17 @@ def test_a_ratio_stands_beside_its_time(write, tmp_path):
     assert list(history).index("ratio") < list(history).index("value")
 
 
+def test_a_ratio_and_a_time_each_keep_their_own_interval(write, tmp_path):
+    names = "a.B.time_c", "a.B.track_c_ratio"
+    write("benchmarks.json", json.dumps({name: {"unit": "u"} for name in names}))
+    columns = ["result", "stats_ci_99_a", "stats_ci_99_b"]
+    file = {"version": 2, "commit_hash": "a", "date": 0, "params": {"machine": "m"}}
+    results = {names[0]: [[2], [1], [3]], names[1]: [[20], [10], [30]]}
+    write("m/a.json", json.dumps(file | {"result_columns": columns, "results": results}))
+    row = mw.load_history(tmp_path).iloc[0]
+    assert row[["low", "high", "ratio_low", "ratio_high"]].tolist() == [1, 3, 10, 30]
+
+
 @pytest.mark.parametrize(
     ("last", "said"),
     [

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import minwidth as mw
 
-SCRATCH = Path(__file__).parents[2] / ".asv"
+#: The folder .asv of the checkout. `mw.bench` gives another, as the package may be installed.
+SCRATCH = Path(os.environ.get("MINWIDTH_ASV_SCRATCH", Path(__file__).parents[4] / ".asv"))
 _FILE = SCRATCH / "roster.json"
 
 #: Plugin files to benchmark beside the installed plugins.
@@ -24,8 +25,14 @@ def roster() -> list[str]:
     """The name of every activation seen so far, in the order in which they were first seen.
 
     Use it as a benchmark's first parameter. asv numbers the combinations of parameters in order, so
-    only then does a new name leave the earlier numbers unchanged.
+    only then does a new name leave the earlier numbers unchanged. `mw.bench` runs one commit
+    only, and names its few activations itself.
     """
+    if "MINWIDTH_ASV_ROSTER" in os.environ:
+        names = json.loads(os.environ["MINWIDTH_ASV_ROSTER"])
+        if lacking := set(names) - set(INSTALLED):
+            raise LookupError(f"no plugin registered {', '.join(lacking)}")
+        return list(names)
     known: list[str] = json.loads(_FILE.read_text()) if _FILE.exists() else []
     if new := sorted(set(INSTALLED) - set(known)):
         _FILE.parent.mkdir(exist_ok=True)

@@ -15,10 +15,12 @@ import torch
 
 import minwidth as mw
 
+from . import TARGET, TOLERANCE
 from .roster import INSTALLED, SCRATCH, require, roster
 from .steady import ratio_of
+from .units import in_unit
 
-TARGET, TOLERANCE, BATCH = "franke", 1e-2, 4096
+BATCH = 4096
 #: A quick construction at this tolerance loads the code before the timed one.
 WARM_UP = 0.2
 
@@ -101,6 +103,17 @@ class Forward(_Benchmark):
     track_forward_ratio = ratio_of(time_forward)
 
 
+class Emulation(_Benchmark):
+    """Whether a plugin can be constructed at all. This is quick, so `make bench` asks all."""
+
+    def setup(self, name: str) -> None:
+        if mw.emulation_table([require(name)])["kind"].item() == "none":
+            raise NotImplementedError(name)
+
+    def track_emulation(self, name: str) -> float:
+        return 1.0
+
+
 class Row(_Benchmark):
     """Columns of the plugin's result row."""
 
@@ -113,15 +126,14 @@ class Row(_Benchmark):
     def setup(self, columns: dict[str, dict[str, float]], name: str) -> None:
         require(name)
 
+    @in_unit("layers")
     def track_depth(self, columns: dict[str, dict[str, float]], name: str) -> float:
         return float(columns["depth"].get(name, math.nan))
 
+    @in_unit("gain")
     def track_gain(self, columns: dict[str, dict[str, float]], name: str) -> float:
         return float(columns["emulation_gain"].get(name, math.nan))
 
+    @in_unit("relative error")
     def track_error(self, columns: dict[str, dict[str, float]], name: str) -> float:
         return float(columns["error"].get(name, math.nan))
-
-    track_depth.unit = "layers"  # type: ignore[attr-defined]
-    track_gain.unit = "gain"  # type: ignore[attr-defined]
-    track_error.unit = "relative error"  # type: ignore[attr-defined]

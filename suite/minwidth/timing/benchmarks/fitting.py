@@ -74,7 +74,7 @@ class Setting(_Benchmark):
     param_names = ("activation", "setting")
     repeat = 1
 
-    def setup(self, name: str, setting: str) -> None:
+    def setup(self, name: str, setting: str = "wide") -> None:
         if not hasattr(mw, "Measure" if setting in ("classify", "residual") else "Setting"):
             raise NotImplementedError(setting)
         self.activation = require(name)

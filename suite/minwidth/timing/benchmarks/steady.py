@@ -7,24 +7,27 @@ Three things move a time there, and each has its remedy:
   them, and a call is divided by what the reference took meanwhile.
 - The core's other thread is busy, which slows one kind of code by 25% and another by 120%. No ratio
   cancels that. So the work is paused until the reference runs as it does on a quiet core.
+
+Where no quiet time comes, there is no ratio, as a wrong one would be taken for the code's.
 """
 
 import gc
 import itertools
 import json
+import math
 import os
 import platform
 import random
 import signal
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import platformdirs
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
-
-from .roster import SCRATCH
 
 #: The reference runs this often within a call.
 _EVERY_S = 0.01
@@ -34,15 +37,17 @@ _QUIET = 1.18
 #: A call is clean if its wall time is at most this many times its processor time. One that was
 #: paused or pushed off the core finds the caches cold, and takes up to a third longer.
 _CLEAN = 1.1
-#: The measure ends once the clean calls have taken the first time, or all calls the second.
-_ENOUGH_S, _PLENTY_S = 0.5, 4.0
-#: If no core is quiet for this long, the benchmark fails, and gives no misleading ratio.
-_PATIENCE_S = 600.0
+#: A sample is the quickest of the clean calls that fill this time.
+_SAMPLE_S = 0.1
+#: A measure has the first number of samples, or the second once they have taken this long.
+_SAMPLES, _FEWEST_SAMPLES, _PLENTY_S = 5, 3, 2.0
+#: If a sample finds no quiet time for this long, the measure gives up.
+_PATIENCE_S = float(os.environ.get("MINWIDTH_ASV_PATIENCE", 600))
 #: On a new machine, the reference runs alone for this long to find its quiet time.
-_FIRST_LOOK_S = 60.0
+_FIRST_LOOK_S = 10.0
 #: Each core has neighbours of its own. Only Linux lets a process move to another.
 _CORES = sorted(os.sched_getaffinity(0)) if platform.system() == "Linux" else [None]
-_USUAL = SCRATCH / "reference.json"
+_USUAL = platformdirs.user_cache_path("minwidth") / "reference.json"
 
 _WEIGHT = torch.tensor([[1, 0.1], [0, 1]], dtype=torch.float64)
 _BIAS = torch.zeros(2, 1, dtype=torch.float64)
@@ -74,15 +79,15 @@ def _on_each_core(seconds: float) -> Iterator[None]:
         yield
 
 
-def _once_quiet(limit: float) -> float:
-    """Wait until the reference takes at most `limit`, and return its time."""
+def _once_quiet(limit: float, deadline: float) -> float:
+    """Wait until the reference takes at most `limit`, and return its time, or NaN at `deadline`."""
     if (seconds := reference()) <= limit:
         return seconds
-    for _ in _on_each_core(_PATIENCE_S):
+    for _ in _on_each_core(deadline - time.monotonic()):
         # A neighbour that rests for a moment is not gone, so one quiet pass is not enough.
         if all(reference() <= limit for _ in range(5)):
             return reference()
-    raise TimeoutError(f"no core was quiet for {_PATIENCE_S:g} s; on new hardware, delete {_USUAL}")
+    return math.nan
 
 
 class _Call(NamedTuple):
@@ -93,13 +98,14 @@ class _Call(NamedTuple):
     is_clean: bool
 
 
-def _alternated(work: Callable[[], object], limit: float) -> _Call:
-    references, interruptions = [_once_quiet(limit)], []
+def _alternated(work: Callable[[], object], limit: float, deadline: float) -> _Call:
+    references, interruptions = [_once_quiet(limit, deadline)], []
 
     def interrupt(*_: object) -> None:
         start = time.process_time()
-        with _disable_current_modes():  # `mw.convert` watches operations, which would slow these
-            references.append(_once_quiet(limit))
+        # `mw.convert` watches torch's operations, which would slow the reference.
+        with _disable_current_modes():
+            references.append(_once_quiet(limit, deadline))
         interruptions.append(time.process_time() - start)
         signal.setitimer(signal.ITIMER_REAL, _EVERY_S)
 
@@ -113,7 +119,8 @@ def _alternated(work: Callable[[], object], limit: float) -> _Call:
     finally:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
     seconds, wall = time.process_time() - start, time.monotonic() - wall_start
-    return _Call(seconds - sum(interruptions), references, wall <= _CLEAN * seconds)
+    is_clean = wall <= _CLEAN * seconds and math.isfinite(sum(references))
+    return _Call(seconds - sum(interruptions), references, is_clean)
 
 
 def _usual_reference(latest: float | None = None) -> float:
@@ -121,36 +128,60 @@ def _usual_reference(latest: float | None = None) -> float:
 
     It is a running mean. The best time ever would not do, as a rare high clock rate would set it.
     """
-    known = json.loads(_USUAL.read_text()) if _USUAL.exists() else {}
+    known = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(_USUAL.read_text())
     machine = f"{platform.node()} {torch.__version__}"
     if machine not in known:
         looks = [np.median([reference() for _ in range(9)]) for _ in _on_each_core(_FIRST_LOOK_S)]
         known[machine] = np.quantile(looks, 0.05)
     if latest is not None:
         known[machine] += (latest - known[machine]) / 4
-    _USUAL.write_text(json.dumps(known))
+    with suppress(OSError):  # without a cache, each measure takes a first look
+        _USUAL.parent.mkdir(parents=True, exist_ok=True)
+        _USUAL.write_text(json.dumps(known))
     return float(known[machine])
 
 
-def steady_ratio(work: Callable[[], object]) -> float:
-    """How many references a call of `work` takes. Noise only adds, so the quickest calls count."""
+def _clean_calls(work: Callable[[], object], limit: float) -> list[_Call]:
+    """Enough for one sample, or fewer if the patience runs out."""
+    calls: list[_Call] = []
+    deadline = time.monotonic() + _PATIENCE_S
+    while sum(call.seconds for call in calls) < _SAMPLE_S and time.monotonic() < deadline:
+        if (call := _alternated(work, limit, deadline)).is_clean:
+            calls.append(call)
+    return calls
+
+
+def steady_ratios(work: Callable[[], object]) -> list[float]:
+    """Samples of how many references a call of `work` takes, or none if the machine is busy.
+
+    Noise only adds, so each sample is the quickest of its calls.
+    """
+    if not hasattr(signal, "SIGALRM"):  # the reference cannot run within a call
+        return []
     torch.set_num_threads(1)
     gc.freeze()  # otherwise some calls would pay for a search of all torch for garbage
-    limit, calls, clean, total = _QUIET * _usual_reference(), [], 0.0, 0.0
-    while clean < _ENOUGH_S and total < _PLENTY_S:
-        calls.append(call := _alternated(work, limit))
-        clean += call.seconds * call.is_clean
-        total += call.seconds
-    _usual_reference(float(np.quantile([r for call in calls for r in call.references], 0.25)))
-    ratios = [call.seconds / np.median(call.references) for call in calls]
-    return float(np.quantile(ratios, 0.1, method="lower"))
+    limit, ratios, references, spent = _QUIET * _usual_reference(), [], [], 0.0
+    for count in range(_SAMPLES):
+        if count >= _FEWEST_SAMPLES and spent > _PLENTY_S:
+            break
+        if not (calls := _clean_calls(work, limit)):
+            return []
+        ratios.append(min(call.seconds / float(np.median(call.references)) for call in calls))
+        references += [seconds for call in calls for seconds in call.references]
+        spent += sum(call.seconds for call in calls)
+    _usual_reference(float(np.quantile(references, 0.25)))
+    return ratios
 
 
-def ratio_of(timed: Callable[..., None]) -> Callable[..., float]:
+def ratio_of(timed: Callable[..., None]) -> Callable[..., Any]:
     """The benchmark beside `time_NAME`. `mw.load_history` needs it named `track_NAME_ratio`."""
 
-    def track(benchmark: Any, *parameters: Any) -> float:
-        return steady_ratio(lambda: timed(benchmark, *parameters))
+    def track(benchmark: Any, *parameters: Any) -> Any:
+        ratios = steady_ratios(lambda: timed(benchmark, *parameters))
+        # Of samples, asv keeps the median and its interval. It takes a NaN as skipped.
+        return {"samples": ratios, "number": 1} if ratios else math.nan
 
     vars(track).update(unit="references", timeout=3600)
     return track

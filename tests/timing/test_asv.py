@@ -11,9 +11,10 @@ from support import ROOT, plugin_text
 
 def test_no_result_moves_to_another_name_when_the_plugins_change(tmp_path, write):
     """asv lists the benchmarks at one commit, and runs them by index at another."""
-    shutil.copytree(ROOT / "suite/benchmarks", tmp_path / "suite/benchmarks")
+    benchmarks = "suite/minwidth/timing/benchmarks"
+    shutil.copytree(ROOT / benchmarks, tmp_path / benchmarks)
     shutil.copy(ROOT / "asv.conf.json", tmp_path)
-    franke = tmp_path / "suite/benchmarks/franke.py"
+    franke = tmp_path / benchmarks / "__init__.py"
     franke.write_text(franke.read_text().replace('"franke", 1e-2', '"franke", 0.2'))  # for time
     environment = {**os.environ, "HOME": str(tmp_path)}
 

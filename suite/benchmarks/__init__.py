@@ -1,1 +1,0 @@
-"""asv benchmarks: one task, for every plugin."""
