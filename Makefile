@@ -9,10 +9,10 @@ WORKERS ?= 2
 KEEP_MEMORY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824
 WITH_PUBLISHED := $(KEEP_MEMORY) PYTHONPATH=$(VENV)/published:$$PYTHONPATH $(BIN)/python
 
-SUITES := fitted smallest threshold shallow trained sequence full
+SUITES := fitted smallest threshold shallow full
 SETTINGS := classify residual narrow wide signals
 TABLES := sturdiness noise features field peers fit_peers speed trainers classifiers overhead costs tables \
-	conversions conversion_sums conversion_widths conversion_cost curves
+	conversions conversion_sums conversion_widths conversion_cost curves page
 CHECKS := grids recipes rescalings copies simulation speedups
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/ladder.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))

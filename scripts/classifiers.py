@@ -9,11 +9,11 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from publishing import publish
 from torch import nn
 from torch.optim.swa_utils import update_bn
 
@@ -85,5 +85,5 @@ if __name__ == "__main__":
             for name, trainer in trainers.items()
         )
     table = rounds.groupby("trainer", sort=False).min()
-    table.to_csv(Path(__file__).parents[1] / "results/classifiers.csv")
+    publish(table, "classifiers")
     print(table)

@@ -13,7 +13,7 @@ from unittest import mock
 import pandas as pd
 import torch
 from conversion_sums import LANGUAGE_MODELS, TOLERANCE
-from conversions import ROOT
+from publishing import publish
 
 import minwidth as mw
 from minwidth.paper.conversion import layers
@@ -86,5 +86,5 @@ def cost(name):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     table = pd.DataFrame(map(cost, LANGUAGE_MODELS))
-    table.to_csv(ROOT / "results/conversion_cost.csv", index=False, float_format="%.3g")
+    publish(table, "conversion_cost", index=False, float_format="%.3g")
     print(table.round(2).to_string(index=False))

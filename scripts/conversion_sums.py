@@ -13,7 +13,7 @@ from functools import partial
 import pandas as pd
 import torch
 import transformers
-from conversions import photographs, publish, resumed
+from conversions import finish, photographs, resumed
 from torch import nn
 from transformers.activations import NewGELUActivation
 
@@ -47,6 +47,17 @@ LANGUAGE_MODELS = {
     "distilbert/distilgpt2": (texts, NewGELUActivation),
 }
 MODELS = {**LANGUAGE_MODELS, "google/vit-base-patch16-224": (pictures, nn.GELU)}
+#: What the report says that each model's figures rest on.
+DATA = {
+    texts: "1,536 tokens of a chapter of Python's reference, and 1,024 fresh ones of another",
+    pictures: "48 crops of 12 photographs, and 32 fresh crops of 8 others",
+}
+
+
+def described(rows):
+    loads, olds = zip(*(MODELS[name] for name in rows.index.get_level_values("model")), strict=True)
+    names = [old.__name__ for old in olds]
+    return rows.assign(old=names, tolerance=TOLERANCE, data=[DATA[load] for load in loads])
 
 
 @torch.no_grad()
@@ -98,4 +109,5 @@ def rows_of(name):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    publish("conversion_sums", pd.concat({name: rows_of(name) for name in MODELS}, names=["model"]))
+    rows = pd.concat({name: rows_of(name) for name in MODELS}, names=["model"])
+    finish("conversion_sums", described(rows))

@@ -9,7 +9,7 @@ from functools import partial
 import pandas as pd
 import torch
 from conversion_sums import ACTIVATIONS, MODELS, TOLERANCE
-from conversions import ROOT, publish, resumed
+from conversions import ROOT, finish, resumed
 
 import minwidth as mw
 
@@ -38,5 +38,5 @@ if __name__ == "__main__":
         resumed("conversion_widths", str(width), partial(rows_at, width, model, batches[:4], old))
         for width in WIDTHS
     )
-    publish("conversion_widths", rows.assign(model=MODEL))
+    finish("conversion_widths", rows.assign(model=MODEL))
     draw(rows)

@@ -14,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 from PIL import Image
+from publishing import publish
 
 import minwidth as mw
 
@@ -81,11 +82,11 @@ def resumed(table, case, make):
     return pd.read_pickle(file)
 
 
-def publish(table, rows):
+def finish(table, rows):
     """Times are left out, since these runs need no quiet machine."""
     versions = {f"{each}_version": metadata.version(each) for each in ("torch", "transformers")}
     rows = rows.drop(columns="forward_ratio", errors="ignore").assign(**versions)
-    rows.to_csv(ROOT / "results" / f"{table}.csv", float_format="%.6g")
+    publish(rows, table, float_format="%.6g")
     shutil.rmtree(CASES / table)
 
 
@@ -93,6 +94,17 @@ MODELS = {
     "microsoft/resnet-50": partial(photographs, size=128, count=3),
     "google-t5/t5-small": sentences,
 }
+#: What the report says that each model's figures rest on.
+DATA = {
+    "microsoft/resnet-50": "60 crops of 20 photographs, a third of which measure the error",
+    "google-t5/t5-small": "the 19 lines of the Zen of Python, a third of which measure the error",
+}
+
+
+def described(rows):
+    return rows.assign(
+        old="ReLU", tolerance=TOLERANCE, data=rows.index.get_level_values("model").map(DATA)
+    )
 
 
 def converted(name):
@@ -110,4 +122,5 @@ def converted(name):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    publish("conversions", pd.concat({name: converted(name) for name in MODELS}, names=["model"]))
+    rows = pd.concat({name: converted(name) for name in MODELS}, names=["model"])
+    finish("conversions", described(rows))

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from publishing import publish
 
 import minwidth as mw
 
 ROOT = Path(__file__).parents[1]
-OUT, CASES = ROOT / "results/validation", ROOT / ".cases"
+CASES = ROOT / ".cases"
 #: Only these promise that a copy ties.
 IN_STANDARD_FORM = ["narrow", "wide", "signals"]
 
@@ -36,9 +37,8 @@ def pairs() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    OUT.mkdir(exist_ok=True)
-    pairs().to_csv(OUT / "copies.csv", index=False, float_format="%.4g")
+    publish(pairs(), "validation/copies", index=False, float_format="%.4g")
     rng = np.random.default_rng(1)
     sweep = [copy_of(mw.activations()["gelu"], f"copy {k}", rng) for k in range(20)]
     table = mw.study(sweep, settings=IN_STANDARD_FORM, out=CASES / "copies")
-    table.to_csv(OUT / "study_of_copies.csv", index=False, float_format="%.4g")
+    publish(table, "validation/study_of_copies", index=False, float_format="%.4g")

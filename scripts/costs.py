@@ -3,14 +3,12 @@
 Run it on a quiet machine. It writes results/costs.csv. Run: python scripts/costs.py
 """
 
-from pathlib import Path
-
 import cpuinfo
 import pandas as pd
+from publishing import publish
 
 import minwidth as mw
 
-OUT = Path(__file__).parents[1] / "results/costs.csv"
 GATES, DTYPES, ROUNDS = ["swiglu", "geglu", "reglu"], ["float32", "bfloat16"], 31
 
 if __name__ == "__main__":
@@ -22,4 +20,4 @@ if __name__ == "__main__":
         for column in ("time_ratio", "time_low", "time_high", "saved_ratio"):
             table[f"compiled_{column}"] = compiled[column]
     joined = pd.concat(tables, names=["dtype"]).assign(cpu=cpuinfo.get_cpu_info()["brand_raw"])
-    joined.to_csv(OUT, float_format="%.4g")
+    publish(joined, "costs", float_format="%.4g")

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from publishing import publish
 
 import minwidth as mw
 from minwidth.scoring.curves import stored_curves
@@ -54,5 +55,5 @@ if __name__ == "__main__":
     ):
         pool.submit(write, Path(name)).result()
         table = pd.DataFrame(pool.map(measured, [Path(name, "runs"), Path(name, "logs.csv")]))
-    table.to_csv(Path(__file__).parents[1] / "results/curves.csv", index=False)
+    publish(table, "curves", index=False)
     print(table.to_string(index=False))

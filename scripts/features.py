@@ -6,11 +6,11 @@ It writes results/features.csv. Run: python scripts/features.py
 
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from publishing import publish
 from scipy.special import erf
 
 import minwidth as mw
@@ -59,6 +59,4 @@ def measured(kind: str, d_in: int, width: float, seed: int) -> dict[str, object]
 if __name__ == "__main__":
     cases = itertools.product(KINDS, 10.0 ** -np.arange(1, 7), range(20, 50))
     table = pd.DataFrame(measured(*kind, width, seed) for kind, width, seed in cases)
-    table.to_csv(
-        Path(__file__).parents[1] / "results/features.csv", index=False, float_format="%.7g"
-    )
+    publish(table, "features", index=False, float_format="%.7g")

@@ -13,11 +13,10 @@ from types import ModuleType
 from typing import Any
 
 import pandas as pd
+from publishing import publish
 from torch import nn
 
 import minwidth as mw
-
-OUT = Path(__file__).parents[1] / "results/field.csv"
 
 
 def timm_layers() -> dict[str, Any]:
@@ -65,4 +64,4 @@ if __name__ == "__main__":
         {"package": f"{package} {metadata.version(package)}", "name": name, **tried(name, fn)}
         for package, name, fn in candidates()
     )
-    table.round({"error": 6}).to_csv(OUT, index=False)
+    publish(table.round({"error": 6}), "field", index=False)

@@ -27,7 +27,7 @@ def rows(suite: str) -> pd.DataFrame:
 
 
 def stored(name: str) -> pd.DataFrame:
-    return pd.read_csv(ROOT / "results" / f"{name}.csv")
+    return pd.read_csv(ROOT / "results" / f"{name}.csv").drop(columns="commit")
 
 
 def markdown(table: pd.DataFrame) -> str:

@@ -7,7 +7,6 @@ results/fit_peers.csv. Run: taskset -c 0 python scripts/fit_peers.py
 
 import time
 from functools import cache
-from pathlib import Path
 
 import jax
 import lineax
@@ -16,6 +15,7 @@ import optimistix
 import pandas as pd
 import torch
 import torch_levenberg_marquardt as torch_lm
+from publishing import publish
 
 import minwidth as mw
 from minwidth.methods.fitted.prepared import prepared
@@ -115,7 +115,5 @@ def rows_of(number: int):
 if __name__ == "__main__":
     with one_thread():
         table = pd.DataFrame(row for number in range(PROBLEMS) for row in rows_of(number))
-    table.to_csv(
-        Path(__file__).parents[1] / "results/fit_peers.csv", index=False, float_format="%.4g"
-    )
+    publish(table, "fit_peers", index=False, float_format="%.4g")
     print(table.groupby("optimiser").mean())

@@ -6,10 +6,10 @@ Run: python scripts/functions.py
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from publishing import publish
 from scipy.optimize import least_squares
 
 import minwidth as mw
@@ -73,4 +73,4 @@ def functions(activations: dict[str, mw.Activation]) -> dict[str, str]:
 
 if __name__ == "__main__":
     table = pd.Series(functions(mw.activations()), name="function").rename_axis("activation")
-    table.to_csv(Path(__file__).parents[1] / "results/leaderboard/functions.csv")
+    publish(table.to_frame(), "leaderboard/functions")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+from publishing import publish
 
 from minwidth.methods.trained.method import best_of
 from minwidth.methods.trained.tuning import every_attempt
@@ -78,6 +79,5 @@ if __name__ == "__main__":
         table = pd.DataFrame({a.name: stored(arena, a) for a in CATALOGUE.activations.bundled()}).T
         top_rate = table.pop(TOP_RATE)
         tables[setting, form] = (table - table.loc["gelu"]).join(top_rate)
-    (ROOT / "results/validation").mkdir(exist_ok=True)
     table = pd.concat(tables, names=["setting", "form", "activation"])
-    table.round(3).to_csv(ROOT / "results/validation/grids.csv")
+    publish(table.round(3), "validation/grids")

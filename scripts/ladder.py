@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+from publishing import publish
 from torch.nn import functional
 
 import minwidth as mw
@@ -27,6 +28,12 @@ RUNGS = [500, 2000, 8000]
 TUNING_SEED, TUNING_RUNS, CONFIRMING_RUNS = 100, 2, 4
 FIRST_RATE = 0.016
 KEPT = ["activation", "steps", "stage", "rate", "seed", "loss", "commit", "cpu"]
+#: What the report says of the runs.
+ABOUT = {
+    "setting": "language_model",
+    "unit": "nats",
+    "data": "a small GPT over bytes, trained on Python's standard library",
+}
 
 
 def train(activation: mw.Activation, seed: int, steps: int, rate: float) -> float:
@@ -90,4 +97,4 @@ if __name__ == "__main__":
             rates[each], tuning = tuned(each, steps, rates[each], pool)
             parts += [tuning, runs(each, steps, rates[each], CONFIRMING_RUNS, 0, pool)]
     table = pd.concat(parts).sort_values(["steps", "stage", "activation", "rate", "seed"])
-    table[KEPT].to_csv(ROOT / "results/validation/ladder.csv", index=False, float_format="%.6g")
+    publish(table[KEPT].assign(**ABOUT), "validation/ladder", index=False, float_format="%.6g")

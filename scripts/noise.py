@@ -5,11 +5,11 @@ It writes results/noise.csv. Run: python scripts/noise.py
 """
 
 import copy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from publishing import publish
 
 import minwidth as mw
 
@@ -37,4 +37,4 @@ if __name__ == "__main__":
         for name, net in nets.items()
         for noise in [0, *10.0 ** np.arange(-12, -2)]
     )
-    table.to_csv(Path(__file__).parents[1] / "results/noise.csv", index=False, float_format="%.4g")
+    publish(table, "noise", index=False, float_format="%.4g")

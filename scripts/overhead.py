@@ -14,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import torch
+from publishing import publish
 
 import minwidth as mw
 
@@ -69,5 +70,5 @@ if __name__ == "__main__":
         "a second run under torch.compile, s": second,
     }
     table = pd.Series(figures, name="value").rename_axis("what")
-    table.to_csv(ROOT / "results/overhead.csv", float_format="%.3g")
+    publish(table.to_frame(), "overhead", float_format="%.3g")
     print(table)

@@ -7,7 +7,6 @@ Run it on a quiet machine: python scripts/peers.py
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
@@ -19,6 +18,7 @@ import jax  # noqa: E402
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 import torch  # noqa: E402
+from publishing import publish  # noqa: E402
 
 import minwidth as mw  # noqa: E402
 
@@ -105,5 +105,5 @@ def measure(name: str) -> dict[str, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     table = pd.DataFrame({name: measure(name) for name in JAX_FUNCTIONS}).rename_axis("figure")
-    table.to_csv(Path(__file__).parents[1] / "results/peers.csv", float_format="%.3g")
+    publish(table, "peers", float_format="%.3g")
     print(table.round(3))

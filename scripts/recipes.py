@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from publishing import publish
 
 import minwidth as mw
 from minwidth_activations.settings import minwidth_settings
@@ -37,5 +38,5 @@ def tried(setting: mw.Setting) -> pd.DataFrame:
 if __name__ == "__main__":
     settings = {each.name: each for each in minwidth_settings()}
     table = pd.concat(tried(settings[name]) for name in GRIDS)
-    table.round(4).to_csv(ROOT / "results/validation/recipes.csv", index=False)
+    publish(table.round(4), "validation/recipes", index=False)
     print(table[table["best"]])

@@ -8,6 +8,7 @@ import itertools
 from pathlib import Path
 
 import pandas as pd
+from publishing import publish
 from torch.nn import functional
 
 import minwidth as mw
@@ -26,5 +27,5 @@ def judged(setting: str, a: float, b: float) -> dict[str, object]:
 if __name__ == "__main__":
     pairs = [pair for pair in itertools.product(FACTORS, FACTORS) if pair != (1, 1)]
     table = pd.DataFrame(judged(setting, *pair) for setting in SETTINGS for pair in pairs)
-    table.round(4).to_csv(ROOT / "results/validation/rescalings.csv", index=False)
+    publish(table.round(4), "validation/rescalings", index=False)
     print(table.groupby("setting")["verdict"].value_counts())

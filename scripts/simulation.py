@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from publishing import publish
 
 import minwidth as mw
 from minwidth.plugins.catalogue import Catalogue
@@ -160,5 +161,5 @@ if __name__ == "__main__":
     # With less noise, a study stops soon after its pilot, where chance matters most.
     cases["and with half the noise"] = plain_world(0.05, has_worst=False), without, OF_A_FUNCTION
     table = pd.DataFrame([rates(label, *case) for label, case in cases.items()]).round(2)
-    table.to_csv(ROOT / "results/validation/simulation.csv", index=False)
+    publish(table, "validation/simulation", index=False)
     print(table.to_string())

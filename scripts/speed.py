@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from publishing import publish
 
 NET = "net.safetensors"
 #: The commands run in this order in one folder, so the second finds the rows of the first.
@@ -50,5 +51,5 @@ if __name__ == "__main__":
         timed(WARM_UP, folder)
         rows = [{"what": command, **timed(command, folder)} for command in COMMANDS]
     table = pd.DataFrame(rows)
-    table.to_csv(Path(__file__).parents[1] / "results/speed.csv", index=False)
+    publish(table, "speed", index=False)
     print(table)

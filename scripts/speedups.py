@@ -6,10 +6,10 @@ Run: python scripts/speedups.py
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from publishing import publish
 
 from minwidth.plugins.scale import LossScale
 from minwidth.scoring.leads import ALPHA, Runs
@@ -73,5 +73,5 @@ if __name__ == "__main__":
         "1.2 times, two rungs": coverage(1.2, three[:2]),
     }
     table = pd.concat(cases, names=["case", "steps"]).round(2)
-    table.to_csv(Path(__file__).parents[1] / "results/validation/speedups.csv")
+    publish(table, "validation/speedups")
     print(table.to_string())

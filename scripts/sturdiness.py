@@ -6,11 +6,11 @@ bias by 1 + noise·N(0, 1). It writes results/sturdiness.csv. Run: python script
 """
 
 import copy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from publishing import publish
 
 import minwidth as mw
 from minwidth_activations.problems import minwidth_problems
@@ -52,5 +52,5 @@ def row(name: str, number: int, seed: int = SEED) -> dict:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     table = pd.DataFrame(row(name, k) for name in ACTIVATIONS for k in range(PROBLEMS))
-    table.round(3).to_csv(Path(__file__).parents[1] / "results/sturdiness.csv", index=False)
+    publish(table.round(3), "sturdiness", index=False)
     print(table.groupby("activation").mean(numeric_only=True).round(2))

@@ -25,6 +25,7 @@ import numpy as np
 import pandas as pd
 import plotly.data
 import torch
+from publishing import publish
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -134,7 +135,7 @@ def main(wanted: list[str]) -> None:
     for name in wanted or tables:
         rows[name] = row(name, list(tables[name]))
         table = pd.DataFrame([rows[each] for each in tables if each in rows]).round(4)
-        table.to_csv(OUT, index=False)
+        publish(table, "tables", index=False)
     print(table.to_string(index=False))
 
 

@@ -10,7 +10,6 @@ import math
 import os
 import time
 from functools import partial
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +20,7 @@ import torch
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+from publishing import publish
 from torch import nn
 
 import minwidth as mw
@@ -169,5 +169,5 @@ if __name__ == "__main__":
     table["share of peak"] = table["steps a second"] * MULTIPLY_ADDS / peak_multiply_adds()
     table = table.rename_axis(["trainer", "models"])
     table = table.round({"error": 4, "steps a second": -2, "share of peak": 3})
-    table.to_csv(Path(__file__).parents[1] / "results/trainers.csv")
+    publish(table, "trainers")
     print(table)

@@ -13,7 +13,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import torch
-from leaderboard import CASES, OUT, ROOT
+from leaderboard import CASES, OUT
+from publishing import publish
 from scipy.special import ndtri
 from torch.nn import functional
 
@@ -141,7 +142,7 @@ def correlations(predicted: pd.DataFrame) -> pd.DataFrame:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*shifted copy")
     leads = predictions(int(sys.argv[1]) if sys.argv[1:] else None)
-    leads.round(4).to_csv(ROOT / "results/validation/transfer_leads.csv")
+    publish(leads.round(4), "validation/transfer_leads")
     found = correlations(leads).round(3)
-    found.to_csv(ROOT / "results/validation/transfer.csv", index=False)
+    publish(found, "validation/transfer", index=False)
     print(found)

@@ -8,7 +8,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 from compact import write_compact
+from publishing import publish
 
 import minwidth as mw
 
@@ -43,5 +45,8 @@ if __name__ == "__main__":
         rows, OUT / ROWS, decimals=5, further=["accuracy", "standardise", "trials", "rescales"]
     )
     for file in CASES.iterdir():
-        if file.suffix in (".csv", ".md", ".tex", ".txt", ".pdf"):
+        if file.suffix == ".csv":
+            cells = pd.read_csv(file, dtype=str, keep_default_na=False)
+            publish(cells, f"study/{file.stem}", index=False)
+        elif file.suffix in (".md", ".tex", ".txt", ".pdf"):
             shutil.copy(file, OUT)

@@ -6,7 +6,13 @@ import pytest
 import minwidth as mw
 from support import BUNDLED, RELU_LIKE, ROOT
 
-TABLES = sorted(set(ROOT.glob("results/**/results.parquet")) - set(ROOT.glob("results/local/*")))
+
+def published(pattern):
+    results = ROOT / "results"
+    return sorted(set(results.rglob(pattern)) - set((results / "local").rglob(pattern)))
+
+
+TABLES = published("results.parquet")
 CASE = ["activation", "target", "method", "tolerance", "p", "dtype", "seed", "options"]
 
 
@@ -17,6 +23,18 @@ def test_a_folder_holds_each_case_once_and_one_version_of_each_method(file):
     versions = rows.groupby("method")[["method_digest", "commit"]].nunique(dropna=False)
     assert (versions == 1).all(axis=None)
     assert not rows["commit"].str.endswith("dirty").any()
+
+
+@pytest.mark.parametrize("file", published("*.csv"), ids=lambda file: file.name)
+def test_a_table_names_its_commit(file):
+    assert pd.read_csv(file)["commit"].str.fullmatch("[0-9a-f]{40}").all()
+
+
+def test_a_page_cites_each_part():
+    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
+    parts = [*ROOT.glob("results/*"), *ROOT.glob("results/validation/*")]
+    names = [part.relative_to(ROOT).as_posix() for part in parts if part.name != "local"]
+    assert [name for name in names if name not in manual] == []
 
 
 def test_suites_that_share_a_case_share_its_row():
