@@ -7,17 +7,16 @@ include Playwright's own delays. It writes results/page.csv. Run: python scripts
 """
 
 import shutil
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
 from playwright.sync_api import BrowserType, sync_playwright
+from publishing import RESULTS, publish
 
 import minwidth as mw
 
-ROOT = Path(__file__).parents[1]
 OPENINGS, NAME = 7, "gelu"
 SCREEN = {"width": 1280, "height": 900}
 #: The second frame starts only after the first has been painted.
@@ -51,11 +50,10 @@ def opened(chromium: BrowserType, path: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        path = mw.write_report(ROOT / "results", Path(folder, "report.html"))
+        path = mw.write_report(RESULTS, Path(folder, "report.html"))
         runs = pd.DataFrame(opened(playwright.chromium, path) for _ in range(OPENINGS))
         megabytes = round(path.stat().st_size / 1e6, 1)
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
     table = runs.agg(["median", "min", "max"]).T.round(2).rename_axis("moment")
-    table = table.add_suffix("_seconds").assign(openings=OPENINGS, MB=megabytes, commit=commit)
-    table.to_csv(ROOT / "results/page.csv")
+    table = table.add_suffix("_seconds").assign(openings=OPENINGS, MB=megabytes)
+    publish(table, "page")
     print(table.to_string())
