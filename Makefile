@@ -17,7 +17,7 @@ CHECKS := grids recipes rescalings copies simulation speedups
 PARTS := $(addprefix results/,$(SUITES) leaderboard/functions.csv $(SETTINGS:%=leaderboard/%) study \
 	validation/transfer.csv validation/ladder.csv $(CHECKS:%=validation/%.csv) $(TABLES:%=%.csv))
 
-.PHONY: run first-networks first-score test lint lowest history bench results $(PARTS)
+.PHONY: run first-networks first-score test lint docs lowest history bench results $(PARTS)
 
 # The score takes the second core, and its table waits in a file until the others are printed.
 run: $(VENV)/.run
@@ -44,6 +44,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual as a site, in build/site. mkdocs.yml says why the pages are copied.
+docs: $(VENV)/.dev
+	rm -rf build/pages && mkdir -p build/pages
+	tar -c --exclude local --exclude __pycache__ README.md CHANGELOG.md LICENSE CITATION.cff \
+		docs results plugins/language_model.py | tar -x -C build/pages
+	$(BIN)/mkdocs build --strict
+
 # The tests with every dependency at its lower bound, in an environment of their own.
 lowest:
 	$(PYTHON) -m venv --clear $(VENV)-lowest
@@ -60,7 +67,7 @@ bench: $(VENV)/.dev
 
 # Each part of `results` is a target of its own. Cases stay in .cases, so that a part can resume.
 results: $(PARTS)
-	$(BIN)/python scripts/tutorial.py
+	$(BIN)/python scripts/examples.py
 	$(BIN)/python scripts/findings.py
 
 $(SUITES:%=results/%): results/%: $(VENV)/.run

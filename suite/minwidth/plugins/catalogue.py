@@ -160,7 +160,7 @@ def activations(plugins: Plugins = ()) -> dict[str, Activation]:
     Returns:
         Each `mw.Activation` under its name.
 
-    Example:
+    Examples:
         >>> mw.activations()["relu"](torch.tensor([-1.0, 2.0])).tolist()
         [0.0, 2.0]
     """
@@ -188,7 +188,7 @@ def targets(plugins: Plugins = ()) -> dict[str, Target]:
         Each `mw.Target` under its name. A problem's name from the rows of a score, such as
         `images-1001-0`, is a key too, though none is listed.
 
-    Example:
+    Examples:
         >>> mw.targets()["franke"].d_in
         2
     """
@@ -240,7 +240,7 @@ def gated(
     Returns:
         A `mw.Activation` whose `gate` is true.
 
-    Example:
+    Examples:
         >>> mw.gated("mish").name
         'gated_mish'
     """

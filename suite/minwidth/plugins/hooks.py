@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 PROJECT = "minwidth"
 hookimpl = pluggy.HookimplMarker(PROJECT)
+"""Marks a function of a plugin as one of its hooks, such as `minwidth_activations`."""
 hookspec = pluggy.HookspecMarker(PROJECT)
 
 

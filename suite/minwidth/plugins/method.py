@@ -69,9 +69,29 @@ class Built:
 class Method:
     """A way to get a network: `build(case)` returns a torch module from (n, d_in) to (n, d_out).
 
-    It may return `(module, {column: value})` for the `columns` that it declares, each as int,
-    float, bool or str. `options` maps each option to its default. `seeds` is how many it takes
-    unless told. `metric` is the column to rank by, and `better` is "lower" or "higher".
+    The case has `activation`, `target`, `tolerance`, `p`, `dtype`, `seed`, `options` and `device`.
+
+    To build several cases at once, subclass it and override `build_batch(cases)`: do the shared
+    work, and return `super().build_batch(cases)`. In a run, `batches(task, options, seeds)` says
+    which cases go together, and a score passes up to 25. They share the batch's time evenly. If it
+    raises, a run fails them all, and a score tries each alone.
+
+    Args:
+        name: What rows and `--method` call it.
+        build: It may raise `mw.Unsupported` or `mw.ToleranceMissed`. The report quotes the first
+            line of its docstring.
+        options: Each option's default. A list of values gives a case for each.
+        columns: The types of its own columns: int, float, bool or str. `build` then returns
+            `(module, {column: value})`.
+        seeds: How many it takes unless told.
+        metric: The column to rank by.
+        better: Whether a "lower" or a "higher" metric is better.
+        section: Another name for its table of options.
+        shown: The columns that a run prints, if not `metric`.
+        caveat: What a reader must know about those.
+        higher_is_better: Its other columns in which more is better.
+        uses_device: Whether it can run on a device other than the CPU.
+        takes_gates: Whether it builds gated layers for a gate.
     """
 
     name: str
@@ -82,17 +102,11 @@ class Method:
     seeds: int = 1
     metric: str = "error"
     better: Literal["lower", "higher"] = "lower"
-    #: Another name for its table of options.
     section: str = ""
-    #: The metrics that a run prints, if not `metric`.
     shown: tuple[str, ...] = ()
-    #: What a reader must know about those metrics.
     caveat: str = ""
-    #: Its other columns in which more is better.
     higher_is_better: tuple[str, ...] = ()
-    #: Whether it can run on a device other than the CPU.
     uses_device: bool = True
-    #: Whether it builds gated layers for an activation whose `gate` is true.
     takes_gates: bool = False
     #: A bundled method counts in a row's key by this number, and not by its code. Raise it with
     #: any change that moves the method's rows.

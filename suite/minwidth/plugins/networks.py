@@ -39,7 +39,7 @@ def load_network(
     Returns:
         A `mw.Network`.
 
-    Example:
+    Examples:
         >>> _ = mw.construct("runge", "relu", 0.1).save("net.safetensors")
         >>> mw.load_network("net.safetensors").width
         2
@@ -79,7 +79,9 @@ def measure(
         p: The norm's exponent: by default the one that the network was built for, or else 2.
         seed: It draws the points, or splits data. A `mw.Network` that was fitted to data is
             measured on all the rows that it has not met, whatever the seed.
-        derivative: 1 or 2 measures the gradient or the Hessian that autograd gives.
+        derivative: 1 or 2 holds autograd's gradient or Hessian against central differences of the
+            target, leaving out 0.4% of each axis at both ends. The target is refused if two step
+            sizes disagree by 0.1%, as they do at a kink or in float32.
         plugins: Plugin files that register the name.
 
     Returns:
@@ -87,7 +89,7 @@ def measure(
         `output_errors`: each output's error against its own spread, by name. `error` is the
         largest of those.
 
-    Example:
+    Examples:
         >>> net = mw.fit("runge", "tanh", 1e-3)
         >>> mw.measure(net, "runge").error < mw.measure(net, "runge", derivative=1).error < 0.1
         True

@@ -35,7 +35,7 @@ class Measure:
         beside: Further figures by name. Each becomes a column of the rows and of the table.
         description: What the error is, as words that follow "-log10 of".
 
-    Example:
+    Examples:
         >>> worst = mw.Measure("worst", lambda out, y: abs(out - y).max() / abs(y - y.mean()).max())
         >>> own = mw.Setting("own", "fitted", {"depth": 2, "budget": 20}, measure=worst)
         >>> mw.score("silu", setting=own, problems=2).attrs["measure"]
@@ -113,7 +113,7 @@ class Setting:
         version: Raise it when the setting changes in a way that minwidth cannot see. Rows of
             different versions never pool.
 
-    Example:
+    Examples:
         >>> deep = mw.Setting("deep", "fitted", {"depth": 12, "budget": 60}, problems=5)
         >>> mw.score("silu", setting=deep).attrs["depth"]
         12

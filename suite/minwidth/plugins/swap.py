@@ -75,7 +75,7 @@ def swap(
     Returns:
         The model.
 
-    Example:
+    Examples:
         >>> model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
         >>> mw.swap(model, mw.Activation("mine", torch.nn.Mish), torch.nn.ReLU)[1]
         Mish()

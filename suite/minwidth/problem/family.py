@@ -120,7 +120,8 @@ class ProblemFamily:
     `shapes` are the (inputs, outputs) that the family takes in turn, and `source` is a credit for
     the methods. `problem_set` names its set, in which all families meet each shape together.
     `mixed_set` names the same problems in an order in which the shapes turn with the families,
-    so that any first few are a fair sample. A changed family needs new sets.
+    so that any first few are a fair sample. A changed family needs new sets. A set belongs to the
+    plugin that registers it first.
     """
 
     name: str

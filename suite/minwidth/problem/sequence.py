@@ -16,7 +16,7 @@ class SequenceTarget(Target):
     """`f` maps (n, length, d_in) to (n, length, d_out), and `domain` is that of each token.
 
     If it is `causal`, output t depends on the tokens up to t alone, and it gets an RNN.
-    Otherwise it gets a bidirectional one.
+    Otherwise it gets a bidirectional one. A causal one that looks ahead is refused.
     """
 
     length: int

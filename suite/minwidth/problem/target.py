@@ -119,11 +119,20 @@ def _checked_slope(name: str, given: object) -> float:
 class Target:
     """A function to approximate: `f` maps an array or a tensor (n, d_in) to (n, d_out).
 
-    `domain` is one (low, high) pair for each axis, or a single pair for all of them; or give the
-    corners `low` and `high`. `source` says where the function comes from. `survey` is the most
-    points on which `f` is searched for narrow features: lower it for a slow one.
-    `lipschitz` declares that no output changes by more than this times the Euclidean distance
-    between two points of the box, which a guaranteed construction relies on.
+    Args:
+        name: What its rows call it.
+        f: A function or a module, which is copied.
+        d_in: The number of inputs.
+        d_out: The number of outputs.
+        domain: Its box: one (low, high) pair for each axis, or a single pair for all of them. The
+            default is the unit cube.
+        low: The box's lowest corner, in place of `domain`.
+        high: Its highest corner.
+        source: Where the function comes from.
+        survey: The most points on which `f` is searched for narrow features. Lower it for a slow
+            function.
+        lipschitz: Declares that no output changes by more than this times the Euclidean distance
+            between two points of the box, which a guaranteed construction relies on.
     """
 
     name: str

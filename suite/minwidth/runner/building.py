@@ -139,7 +139,7 @@ def fit(
     Raises:
         ToleranceMissed: With what to try, and with the best network as `.network`.
 
-    Example:
+    Examples:
         >>> mw.fit("runge", "tanh", 0.01, dtype="float32").width
         2
     """

@@ -182,7 +182,7 @@ def check(activation: Activation | str, *, plugins: Plugins = ()) -> Checkup:
     Returns:
         The findings, which print as a list. They are true if all passed, so a test can assert them.
 
-    Example:
+    Examples:
         >>> bool(mw.check("relu"))
         True
     """

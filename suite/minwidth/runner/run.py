@@ -57,7 +57,7 @@ def run(
     Returns:
         A row for each case, whether it succeeds or not.
 
-    Example:
+    Examples:
         >>> mw.run(["gelu", "tanh"], "runge", 0.1)["status"].tolist()
         ['ok', 'unsupported']
     """

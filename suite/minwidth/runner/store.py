@@ -124,7 +124,7 @@ def load_results(folders: str | Path | Iterable[str | Path]) -> pd.DataFrame:
     Returns:
         A row for each case, with the columns that the manual lists under "What is stored?".
 
-    Example:
+    Examples:
         >>> _ = mw.run("relu", "runge", 0.1, out="mine")
         >>> mw.load_results("mine")["status"].tolist()
         ['ok']

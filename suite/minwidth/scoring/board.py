@@ -62,7 +62,7 @@ def scoreboard(
     Returns:
         What `mw.score` returns.
 
-    Example:
+    Examples:
         >>> rows = mw.leaderboard("signals")
         >>> mw.scoreboard(rows.query("activation in ['gelu', 'sin']")).loc["sin", "verdict"]
         'better'

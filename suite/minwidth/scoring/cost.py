@@ -68,19 +68,22 @@ def cost(
         activations: Activations, gates, their names or plugin files. The default is all installed.
         baseline: The activation that the ratios are to.
         dtype: "float64", "float32", "float16" or "bfloat16".
-        size: The elements in one call. A gate's element is one output, made from two inputs.
+        size: The elements in one call, at most 2²⁷. A gate's element is one output, of two inputs.
         device: Where the tensors are.
-        rounds: How often each is timed. In a round, all activations take their turn.
+        rounds: How often each is timed, at most 10,000. In a round, all take their turn.
         compile: Time each under `torch.compile`, which takes some seconds for each.
         plugins: Plugin files that register the names.
 
     Returns:
-        A row for each activation. `forward_ns` and `backward_ns` are medians for an element, with
-        their quartiles, and `saved_bytes` is what autograd keeps of it. Each has a ratio to the
-        baseline's, and `time_ratio` is that of both passes, with a 95% interval from `time_low`
-        to `time_high`. One that cannot run has a `reason`.
+        A row for each activation. `forward_ns` and `backward_ns` are medians for an element, in
+        training mode and on normal inputs. `forward_low`, `forward_high`, `backward_low` and
+        `backward_high` are their quartiles. `saved_bytes` is what autograd keeps of an element,
+        with shared memory counted once and parameters not at all. `forward_ratio`,
+        `backward_ratio`, `saved_ratio` and `time_ratio`, for both passes, are over the baseline's.
+        From six rounds on, `time_low` to `time_high` is the sign test's 95% interval, for this
+        machine and size. An activation that cannot run has a `reason`.
 
-    Example:
+    Examples:
         >>> table = mw.cost("relu", dtype="bfloat16", size=1024, rounds=3)
         >>> table["saved_bytes"].to_dict()
         {'gelu': 2.0, 'relu': 2.0}

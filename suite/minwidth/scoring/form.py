@@ -27,7 +27,7 @@ def standard_form(activation: Activation | str, *, plugins: Plugins = ()) -> nn.
         `learn=True`, it learns the parameters that the activation's author left unfrozen. A
         gradient that is missing or NaN is replaced by the slope of the values, as in the settings.
 
-    Example:
+    Examples:
         >>> form = mw.standard_form("tanh")
         >>> round(float(form(torch.linspace(-3, 3, 193)).std()), 2)
         1.0

@@ -41,7 +41,7 @@ def leaderboard(setting: str) -> pd.DataFrame:
     Returns:
         A row for each function and problem, as from `mw.load_results`. `mw.scoreboard` ranks them.
 
-    Example:
+    Examples:
         >>> rows = mw.leaderboard("signals")
         >>> mw.scoreboard(rows.query("activation in ['gelu', 'sin']")).loc["sin", "verdict"]
         'better'

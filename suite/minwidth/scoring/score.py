@@ -110,7 +110,7 @@ def score(
         over the baseline, their 95% intervals and a `verdict`: better, worse, equivalent, undecided
         or none. Over several settings, the index is `setting` and `activation`.
 
-    Example:
+    Examples:
         >>> mw.score("relu", problems=25).loc["relu", "verdict"]
         'worse'
     """

@@ -1,7 +1,7 @@
 """The verdicts of a whole table, in which few of the discoveries may be false.
 
 Of m comparisons, Benjamini and Hochberg's procedure finds the most, R, that still exclude 0 with
-intervals at the level 1 − 0.05·R/m. On average at most 5% of those are false, and at most 5% of
+intervals of confidence 1 − 0.05·R/m. On average at most 5% of those are false, and at most 5% of
 their intervals miss the truth (Benjamini and Yekutieli, 2005).
 """
 
@@ -34,7 +34,7 @@ def leads_over(runs: Runs, other: str) -> tuple[dict[str, Lead], float]:
 def judged(runs: Runs, baseline: str, rescaled: list[str]) -> tuple[pd.DataFrame, float]:
     """Each activation's mean and its leads over the baseline and the best rescaled copy.
 
-    The second value is the level of the intervals.
+    The second value is the confidence of the intervals.
     """
     scale, (leads, alpha) = runs.scale, leads_over(runs, baseline)
     lines: dict[str, Row] = {}

@@ -91,9 +91,9 @@ def study(
 
     Returns:
         A row for each setting and baseline, with the winner's lead `delta`, its 95% interval, the
-        number of `problems` and a `verdict`, as in a score. docs/study.md lists every column.
+        number of `problems` and a `verdict`, as in a score. The manual lists every column.
 
-    Example:
+    Examples:
         >>> table = mw.study("relu", settings="narrow", max_problems=25, progress=False)
         >>> table["verdict"].tolist()
         ['worse']

@@ -46,7 +46,7 @@ def bench(
         `over_baseline`, its ratio over GELU's. The last run that timed the same thing on this
         machine gives `last_commit`, `last_value` and `change`, the ratio now over the ratio then.
 
-    Example:
+    Examples:
         >>> mw.bench("silu", "timings")[["activation", "label", "value"]]  # doctest: +SKIP
     """
     if find_spec("asv") is None:

@@ -169,6 +169,12 @@ def climbing(activation, seed, steps=10):
 CLIMBING = mw.Setting("own", climbing, problems=4, decimals=2)
 
 
+def test_a_stored_ladder_of_format_1_is_shown_as_one(tmp_path):
+    page = mw.write_report(ROOT / "tests/frozen/ladder-1", tmp_path / "report.html")
+    text = page.read_text(encoding="utf-8")
+    assert "A ladder repeats a comparison" in text and "shown apart" not in text
+
+
 def test_scores_are_one_ladder_if_and_only_if_a_note_says_so(tmp_path):
     given = {"setting": CLIMBING, "out": tmp_path, "repeats": False}
     for rungs in ([10, 100], [10, 100, 1000]):

@@ -33,15 +33,29 @@ GATE_ADVICE = (
 class Activation:
     """An elementwise function of a tensor, with its width-1 emulation of ReLU.
 
-    `fn` is a function, a module or its class, or an `autograd.Function`; a module is copied.
     `layer()` gives it as it was written, and calling the activation gives its values in eval mode.
-    `emulation` is a callable (level, bound) -> Chain, "auto" to derive one, or None to
-    declare that there is none. `monotone` declares that `fn` never changes direction. `identity`
-    is an interval on which `fn` is straight, for recurrent cells; by default one is searched for.
-    `analytic` declares that it is real analytic. With `learn`, methods that fit weights learn the
-    module's parameters too. `surrogate` declares that its gradient differs from its slope on
-    purpose. `family` and `params` only label its rows. With `gate` the unit is fn(a)·b, of two
-    inputs; `mw.gated` makes one.
+
+    Args:
+        name: What rows and commands call it.
+        fn: A function of a tensor, a module or its class, or an `autograd.Function`. It may be
+            scripted, traced or lazy, or want a channel axis. A module is copied. One whose channels
+            differ is refused, and so is a class that needs arguments.
+        emulation: A callable (level, bound) -> `mw.Chain`, such as `mw.Rescale()`. "auto" derives
+            one, and None declares that there is none.
+        monotone: Declares that `fn` never changes direction. A declaration that its values refute
+            is an error.
+        identity: Declares an interval on which `fn` is straight, for recurrent cells. By default
+            one is searched for.
+        analytic: Declares that `fn` is real analytic.
+        learn: The methods `fitted` and `trained` learn one set of the module's parameters for the
+            network, and save them with it. Otherwise they stay frozen, as any with
+            `requires_grad=False` do.
+        surrogate: Declares that its gradient differs from its slope on purpose, so that `mw.check`
+            passes. Training uses that gradient either way.
+        family: The label of the sweep that it belongs to.
+        params: Its values in that sweep, each of which becomes a column.
+        gate: The unit is fn(a)·b, of two inputs. `mw.gated` makes one, and a gate that is written
+            by hand is refused.
     """
 
     name: str

@@ -148,7 +148,7 @@ def construct(
         ToleranceMissed: If the tolerance cannot be met.
         Unsupported: If no construction applies.
 
-    Example:
+    Examples:
         >>> mw.construct("runge", "gelu", 0.1).width
         2
     """

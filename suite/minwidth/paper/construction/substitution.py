@@ -66,8 +66,8 @@ def substitute(
 ) -> Stack:
     """The blueprint's function with another activation: same width, depth times the chain's.
 
-    `chain_for(bound)` is asked once for each distinct bound. Layers must stay level, so if the
-    answers differ in depth, the one for the largest bound serves every neuron. A recurrent
+    `chain_for(bound)` is asked once for each distinct bound. A layer needs chains of one depth, so
+    if the answers differ, the one for the largest bound serves every neuron. A recurrent
     layer keeps its single σ, and takes `identity_for(bound)`.
     """
     (bounds, classes), block = blueprint.bound_classes, blueprint.block

@@ -70,7 +70,7 @@ def convert(
         has the `error`, `width`, `level`, `gain`, `depth` and `headroom`, the `places` with their
         bounds, and the other activations that are `left`.
 
-    Example:
+    Examples:
         >>> model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.SiLU())
         >>> batches = torch.randn(900, 2).split(100)
         >>> rectified = mw.convert(model, "relu", batches, 0.01, old=torch.nn.SiLU)
@@ -106,7 +106,7 @@ def conversion_table(
     Returns:
         A row for each activation. One that misses or fails gives its `reason`.
 
-    Example:
+    Examples:
         >>> model = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.Linear(8, 1))
         >>> batches = torch.randn(900, 8).split(100)
         >>> mw.conversion_table(model, ["gelu", "tanh"], batches, 0.01)["status"].tolist()

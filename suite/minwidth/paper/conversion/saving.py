@@ -75,7 +75,7 @@ def restore(model: Model, folder: str | os.PathLike[str]) -> Model:
     Returns:
         The model.
 
-    Example:
+    Examples:
         >>> from transformers import BertConfig, BertModel
         >>> sizes = {"hidden_size": 12, "intermediate_size": 8, "num_hidden_layers": 1}
         >>> model, batches = BertModel(BertConfig(**sizes)), torch.randint(99, (3, 16, 4)).unbind()

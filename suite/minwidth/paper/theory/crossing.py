@@ -41,7 +41,7 @@ def crossing_target(d_in: int, d_out: int) -> Target:
     Returns:
         A `mw.Target` on the unit cube.
 
-    Example:
+    Examples:
         >>> np.allclose(mw.crossing_target(1, 2)(np.array([[0.0], [1.0]])), [[1, 0], [0, 1]])
         True
     """
@@ -88,7 +88,7 @@ def find_witness(net: nn.Module, target: Target | str, *, plugins: Plugins = ())
     Returns:
         The worst `point` and its `error`. It is true if that error is at least 1/2.
 
-    Example:
+    Examples:
         >>> bool(mw.find_witness(torch.nn.Linear(1, 2), mw.crossing_target(1, 2)))
         True
     """

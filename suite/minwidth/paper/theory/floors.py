@@ -53,7 +53,7 @@ def error_floors(
     Returns:
         Each floor that applies, under its reason, with its `error` and whether that is `exact`.
 
-    Example:
+    Examples:
         >>> round(mw.error_floors("figure_eight")["output lost"].error, 3)
         0.707
     """

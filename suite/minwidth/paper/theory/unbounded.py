@@ -110,7 +110,7 @@ def construct_unbounded(
     Returns:
         A `mw.Network`.
 
-    Example:
+    Examples:
         >>> net = mw.construct_unbounded("runge", 0.1)
         >>> abs(net(torch.tensor([[50.0]]).double()).item()) < 1e-6
         True
@@ -146,7 +146,7 @@ def unbounded_errors(
     Returns:
         A row for each radius.
 
-    Example:
+    Examples:
         >>> errors = mw.unbounded_errors("runge", [1, 1000], 0.1)
         >>> bool(errors["unbounded"].iloc[-1] < 0.1 < errors["compact"].iloc[-1])
         True

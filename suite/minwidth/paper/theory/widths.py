@@ -70,7 +70,7 @@ def minimum_width(
         The known bounds `lower` and `upper`, and their `source`. `upper` is None if no width is
         known to suffice.
 
-    Example:
+    Examples:
         >>> bounds = mw.minimum_width(3, 1, "gelu")
         >>> bounds.lower, bounds.upper
         (3, 3)

@@ -50,9 +50,10 @@ def write_report(
     Returns:
         The path of the file.
 
-    Example:
-        >>> mw.write_report("results/threshold", "threshold.html").name
-        'threshold.html'
+    Examples:
+        >>> _ = mw.run(["relu", "gelu"], "runge", 0.1, out="mine")
+        >>> mw.write_report("mine").name
+        'report.html'
     """
     paths = [Path(folder).expanduser() for folder in as_list(folders)]
     if not paths:

@@ -39,7 +39,7 @@ def emulation(
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> mw.plot.emulation(["gelu", "elu"]).savefig("emulation.pdf")
     """
     found = [find_activation(each, plugins) for each in as_list(activation)]
@@ -108,7 +108,7 @@ def conversions(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> model = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.ReLU())
         >>> table = mw.conversion_table(model, ["gelu", "elu"], torch.randn(4, 100, 2).unbind())
         >>> mw.plot.conversions(table).savefig("conversions.pdf")

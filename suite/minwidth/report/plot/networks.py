@@ -37,7 +37,7 @@ def approximation(
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> mw.plot.approximation(mw.construct("runge", "relu", 0.1), "runge").savefig("fit.pdf")
     """
     target = find_target(target, plugins)
@@ -113,7 +113,7 @@ def crossing(net: Network | None = None) -> Figure:
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> mw.plot.crossing().savefig("crossing.pdf")
     """
     target = crossing_target(1, 2)

@@ -40,7 +40,7 @@ def scores(board: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> mw.plot.scores(mw.score("silu", problems=2)).savefig("scores.pdf")
     """
     boards = by_setting(board)
@@ -96,7 +96,7 @@ def comparison(
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> mw.plot.comparison(mw.run(["gelu", "relu"], "runge", 0.1), "depth").savefig("d.pdf")
     """
     if "problem_set" in table and table["problem_set"].notna().all():
@@ -203,7 +203,7 @@ def threshold(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         In a checkout, which has the published rows:
 
         >>> rows = mw.load_results("results/threshold").query("target == 'runge'")

@@ -46,7 +46,7 @@ def peeling(
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> mw.plot.peeling("franke", tolerance=0.4).savefig("peeling.png")
     """
     target = find_target(target, plugins)

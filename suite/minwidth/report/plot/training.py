@@ -40,7 +40,7 @@ def curves(
     Returns:
         A matplotlib figure.
 
-    Example:
+    Examples:
         >>> import pandas as pd
         >>> log = pd.DataFrame({"activation": ["gelu", "mine"] * 4, "seed": [0, 0, 1, 1] * 2})
         >>> log = log.assign(step=[100] * 4 + [200] * 4, loss=[9, 8, 9, 7, 5, 5, 6, 4])

@@ -50,6 +50,12 @@ def compare(
 
     Where a target ran in several ways, each has a column. The cost of a case that is not `ok` is
     NaN. Gain and level are grouped by the kind of emulation, and only ranked or divided within it.
+    It warns if the rows come from different code, or their times from different machines.
+
+    A ranking averages the ranks over the tasks that all activations ran, with misses last, so rank
+    one method at a time. A mean rank has a 95% Student's t interval over the seeds, or over the
+    tasks if there is one seed. Going down the list, an activation shares the current place if its
+    interval overlaps that of the first activation in that place.
 
     Args:
         table: Rows from `mw.run` or `mw.load_results`.
@@ -61,7 +67,7 @@ def compare(
     Returns:
         Activations by tasks; or for a ranking their `place`, `mean_rank` and its interval.
 
-    Example:
+    Examples:
         >>> mw.compare(mw.run(["relu", "gelu"], "runge", 0.1), "width")["runge"].tolist()
         [2.0, 2.0]
     """

@@ -50,7 +50,7 @@ def load_history(folder: str | Path = "results/asv") -> pd.DataFrame:
         `status` is `ok`, `skipped` or `failed`. Rows with different `version`s come from different
         benchmark code. `mw.render` of the table says what changed, and at which commit.
 
-    Example:
+    Examples:
         In a checkout, which has the published history:
 
         >>> "seconds" in set(mw.load_history("results/asv")["unit"])

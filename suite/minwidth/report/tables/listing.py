@@ -32,7 +32,7 @@ def emulation_table(
     Returns:
         A row for each activation.
 
-    Example:
+    Examples:
         >>> mw.emulation_table(["gelu", "tanh"])["kind"].tolist()
         ['rescale', 'none']
     """

@@ -54,7 +54,7 @@ def render(
     Returns:
         The table as one string.
 
-    Example:
+    Examples:
         >>> mw.render(mw.run("relu", "runge", 0.1), "width", format="csv").split()
         ['activation,runge', 'relu,2.0']
     """

@@ -159,7 +159,7 @@ def methods_paragraph(board: pd.DataFrame) -> str:
     Returns:
         A paragraph for each setting, with its problems, its own words, versions and citations.
 
-    Example:
+    Examples:
         >>> "Levenberg-Marquardt" in mw.methods_paragraph(mw.score("silu", problems=2))
         True
     """
@@ -180,7 +180,7 @@ def _methods(board: pd.DataFrame) -> str:
         "ladder" in about and phrases.ladder(about["ladder"]),
         scale.meaning,
         phrases.intervals(about["baseline"], compared),
-        compared and f"Each interval has the level {100 * about['level']:.4g}%.",
+        compared and f"Each interval has a confidence of {100 * about['level']:.4g}%.",
         phrases.allowances(scale),
         phrases.allowances_explained([scale]) + _scope(about),
         scale.caveat,

@@ -37,7 +37,7 @@ class Size:
 
 @dataclass(frozen=True)
 class Layout(ABC):
-    """A family of blueprints for a task, one for each budget of relative error outside the gaps."""
+    """The blueprints for a task, one for each budget of relative error outside the gaps."""
 
     task: Task
     #: What a row calls it, in the column `layout`.
