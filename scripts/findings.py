@@ -194,7 +194,8 @@ def peers() -> str:
 
 
 def engines() -> str:
-    return markdown(stored("peers").set_index("figure"))
+    table = stored("peers").set_index("activation").drop(columns=["depth", "one thread over two"])
+    return markdown(table.loc[["relu", "leaky_relu", "relu6", "gelu", "elu", "selu", "squareplus"]])
 
 
 def trainers() -> str:

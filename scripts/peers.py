@@ -1,4 +1,4 @@
-"""The fused engine against `to_sequential()` and JAX.
+"""The fused engine against `to_sequential()` and JAX, for every activation with an emulation.
 
 Needs the extra `jax`, Linux and two cores. It writes results/peers.csv.
 Run it on a quiet machine: python scripts/peers.py
@@ -7,6 +7,7 @@ Run it on a quiet machine: python scripts/peers.py
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
@@ -22,23 +23,38 @@ from publishing import publish  # noqa: E402
 
 import minwidth as mw  # noqa: E402
 
-BATCH, LARGE_BATCH, ROUNDS = 4096, 2**17, 6
+BATCH, LARGE_BATCH = 4096, 2**17
+#: A quick pass is timed more often than a slow one, since one interruption spoils more of it.
+ROUNDS, FUSED_ROUNDS = 2, 20
 JAX_FUNCTIONS = {
-    "relu": jax.nn.relu,
-    "gelu": lambda z: jax.nn.gelu(z, approximate=False),
-    "mish": jax.nn.mish,
+    **{name: getattr(jax.nn, name) for name in ("relu", "relu6", "elu", "celu", "selu")},
+    **{name: getattr(jax.nn, name) for name in ("softplus", "squareplus", "silu", "mish")},
+    "hardtanh": jax.nn.hard_tanh,
+    "hardsigmoid": jax.nn.hard_sigmoid,
+    "hardswish": jax.nn.hard_swish,
+    "softshrink": lambda z: z - z.clip(-0.5, 0.5),
+    "logsigmoid": jax.nn.log_sigmoid,
+    "gelu": partial(jax.nn.gelu, approximate=False),
+    "gelu_tanh": jax.nn.gelu,
+    "quick_gelu": lambda z: z * jax.nn.sigmoid(1.702 * z),
+    "telu": lambda z: z * jax.numpy.tanh(jax.numpy.exp(z)),
+    "leaky_relu": jax.nn.leaky_relu,
+    "leaky_relu_0.2": partial(jax.nn.leaky_relu, negative_slope=0.2),
+    "prelu": partial(jax.nn.leaky_relu, negative_slope=0.25),
+    "rrelu": partial(jax.nn.leaky_relu, negative_slope=11 / 48),
+    "abs": abs,
 }
 
 
-def best_times(**runs: Callable[[], object]) -> dict[str, float]:
+def best_times(runs: dict[Any, Callable[[], object]], rounds: int = ROUNDS) -> pd.Series:
     """The least time of each. They take turns of two calls, so that drift hits them alike."""
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(ROUNDS):
+    times: dict[Any, list[float]] = {name: [] for name in runs}
+    for _ in range(rounds):
         for name in sorted([*runs, *runs]):
             start = time.perf_counter()
             runs[name]()
             times[name].append(time.perf_counter() - start)
-    return {name: min(each) for name, each in times.items()}
+    return pd.Series({name: min(each) for name, each in times.items()})
 
 
 def jax_scans(net: mw.Network, x: torch.Tensor) -> dict[str, Callable[[], Any]]:
@@ -68,42 +84,38 @@ def jax_scans(net: mw.Network, x: torch.Tensor) -> dict[str, Callable[[], Any]]:
     return {name: compiled(*step) for name, step in steps.items()}
 
 
-def measure(name: str) -> dict[str, float]:
-    net = mw.construct("franke", name, 1e-2)
-    large = torch.rand(LARGE_BATCH, 2, generator=torch.Generator().manual_seed(0)).double()
-    x, plain = large[:BATCH].clone(), net.to_sequential()
+def peers(net: mw.Network, x: torch.Tensor) -> dict[str, float]:
+    """The seconds of a pass. JAX has the best of its ways."""
+    engines = {"nn.Sequential": net.to_sequential(), "torch engine": partial(net, engine="torch")}
     scans = jax_scans(net, x)
-    times = best_times(
-        fused=lambda: net(x, "fused"),
-        torch=lambda: net(x, "torch"),
-        plain=lambda: plain(x),
-        construct=lambda: mw.construct("franke", name, 1e-2),
-        **scans,
-    )
-    ns = {key: seconds * 1e9 / BATCH / net.depth for key, seconds in times.items()}
-    best_scan = min(ns[key] for key in scans)
+    times = best_times({name: partial(each, x) for name, each in engines.items()} | scans)
+    return {**times[list(engines)], "JAX": times[list(scans)].min()}
 
+
+def one_thread_over_two(net: mw.Network, x: torch.Tensor) -> float:
     def on(threads: int) -> None:
         torch.set_num_threads(threads)
-        net(large)
+        net(x)
 
-    os.sched_setaffinity(0, CORES[:2])
-    scaling = best_times(two=lambda: on(2), one=lambda: on(1))
-    os.sched_setaffinity(0, CORES[:1])
-    torch.set_num_threads(1)  # the fused engine's threads keep both cores, and would flatter it
-    return {
-        "nn.Sequential": ns["plain"],
-        "torch engine": ns["torch"],
-        "JAX": best_scan,
-        "fused engine": ns["fused"],
-        "JAX over fused": best_scan / ns["fused"],
-        "one thread over two": scaling["one"] / scaling["two"],
-        "seconds to construct": times["construct"],
-    }
+    times = best_times({threads: partial(on, threads) for threads in (1, 2)})
+    return times[1] / times[2]
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    table = pd.DataFrame({name: measure(name) for name in JAX_FUNCTIONS}).rename_axis("figure")
-    publish(table, "peers", float_format="%.3g")
-    print(table.round(3))
+    large = torch.rand(LARGE_BATCH, 2, generator=torch.Generator().manual_seed(0)).double()
+    x = large[:BATCH].clone()
+    nets = {name: mw.construct("franke", name, 1e-2) for name in JAX_FUNCTIONS}
+    table = pd.DataFrame({name: peers(net, x) for name, net in nets.items()}).T
+    fused = {name: partial(net, x, "fused") for name, net in nets.items()}
+    table["fused engine"] = best_times(fused, FUSED_ROUNDS)
+    depths = pd.Series({name: net.depth for name, net in nets.items()})
+    table = table.div(depths, axis=0) * 1e9 / BATCH
+    table["over relu"] = table["fused engine"] / table["fused engine"]["relu"]
+    table["JAX over fused"] = table["JAX"] / table["fused engine"]
+
+    os.sched_setaffinity(0, CORES[:2])  # last, as the engine's threads then keep both cores
+    scaling = {name: one_thread_over_two(net, large) for name, net in nets.items()}
+    table = table.assign(**{"one thread over two": pd.Series(scaling), "depth": depths})
+    publish(table.rename_axis("activation"), "peers", float_format="%.3g")
+    print(table.round(3).to_string())
