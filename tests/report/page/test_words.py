@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import minwidth as mw
+from support import ROOT
 from minwidth.report.page.answer import constructed_answer
 from minwidth.report.page.opening import lead_of
 
