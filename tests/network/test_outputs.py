@@ -106,7 +106,6 @@ def test_build_names_the_error_of_each_output(cli, write):
     status, said, _ = cli(
         "build", path, "--y", "pressure", "--y", "angle", *shape, "-o", "net.safetensors"
     )
-    errors = mw.measure(
-        mw.load_network("net.safetensors"), mw.Target.from_data("rig", pd.read_csv(path)[["x"]], Y)
-    ).output_errors
+    table = mw.Target.from_data("rig", pd.DataFrame({"x": X[:, 0]}), Y)
+    errors = mw.measure(mw.load_network("net.safetensors"), table).output_errors
     assert status == 0 and f"pressure {errors['pressure']:.3g}, angle {errors['angle']:.3g}" in said

@@ -46,7 +46,8 @@ def leaderboard(setting: str) -> pd.DataFrame:
         >>> mw.scoreboard(rows.query("activation in ['gelu', 'sin']")).loc["sin", "verdict"]
         'better'
     """
-    files = _files()
+    if not (files := _files()):
+        raise InputError("this installation lacks the leaderboards; install minwidth again")
     if not isinstance(setting, str) or setting not in files:
         raise unknown_name("leaderboard", str(setting), files)
     return load_results(files[setting])
@@ -55,8 +56,8 @@ def leaderboard(setting: str) -> pd.DataFrame:
 def _files() -> dict[str, Path]:
     try:
         folders = resources.files(_PACKAGE).iterdir()
-    except ModuleNotFoundError:
-        raise InputError("this installation lacks the leaderboards; install it again") from None
+    except ModuleNotFoundError:  # a checkout that is on the path, and was not installed
+        return {}
     return {each.name: Path(str(each), TABLE) for each in folders if each.joinpath(TABLE).is_file()}
 
 
@@ -71,11 +72,14 @@ def standings(board: pd.DataFrame, folder: str | Path) -> dict[str, Standing]:
         return {}
     met = published.groupby("target")["activation"].nunique()
     problems = met.index[met == published["activation"].nunique()]
-    if board.attrs["problems"] < len(problems):
-        return {}
     judged = board.index[board["verdict"].notna() & (board["verdict"] != NO_VERDICT)]
+    # The folder may hold more problems, from an earlier score and perhaps from earlier code.
+    if board.attrs["problems"] < len(problems) or judged.empty:
+        return {}
     rows = score_rows(load_results(folder))[board.attrs["shared"]]
     rows = rows[rows["activation"].isin(judged)]
+    if not problems.isin(rows["target"]).all():  # it met only some of the families
+        return {}
     ours, theirs = (_runs(each[each["target"].isin(problems)]) for each in (rows, published))
     whole = {name: each for name, each in theirs.merits.items() if not np.isnan(each).any()}
     return {

@@ -20,7 +20,7 @@ from asv.environment import ExistingEnvironment
 from asv.machine import Machine
 from asv.results import Results
 from asv.runner import BENCHMARK_RUN_SCRIPT, run_benchmarks
-from asv.util import ProcessError, is_na
+from asv.util import ProcessError, UserError, is_na
 
 from minwidth.errors import InputError, describe
 from minwidth.files import write_atomically
@@ -63,7 +63,13 @@ def run_into(
         def run(wanted: Mapping[str, list[str]]) -> None:
             patterns = [re.escape(f"{key}({name!r}") for key in wanted for name in wanted[key]]
             chosen = Benchmarks(conf, described.values(), patterns)
-            run_benchmarks(chosen, environment, results, launch_method=_LAUNCH)
+            try:
+                run_benchmarks(chosen, environment, results, launch_method=_LAUNCH)
+            except UserError as error:
+                # asv gives Ctrl-C the same type as its own errors.
+                if isinstance(error.__context__, KeyboardInterrupt):
+                    raise KeyboardInterrupt from None
+                raise InputError(f"asv stopped, and nothing was stored: {error}") from None
 
         run(timed)
         _require_results(results, timed)
