@@ -1,9 +1,11 @@
 """The steady measure, on a simulated machine."""
 
 import math
+import signal
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from minwidth.timing.benchmarks import steady
 
@@ -43,4 +45,21 @@ def test_a_core_that_stays_busy_or_shared_gives_no_ratio_and_soon(machine, troub
     steady.steady_ratios(machine.work)
     vars(machine).update(trouble)
     start = machine.wall
-    assert steady.steady_ratios(machine.work) == [] and machine.wall - start < 6
+    assert steady.steady_ratios(machine.work) == [] and machine.wall - start < 11
+
+
+def test_work_that_watches_torchs_calls_does_not_slow_the_reference():
+    """A slowed reference looks like a busy core, and the measure would wait for it in vain."""
+    seen = []
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs or {})
+
+    def work():
+        with Watch():
+            signal.raise_signal(signal.SIGALRM)
+
+    call = steady._alternated(work, math.inf, 0)
+    assert len(call.references) >= 2 and torch.addmm not in seen

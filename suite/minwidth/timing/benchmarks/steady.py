@@ -34,14 +34,14 @@ _EVERY_S = 0.01
 #: The core is quiet if the reference takes at most this many times what is usual on a quiet one.
 #: A busy neighbour adds about 40%.
 _QUIET = 1.18
-#: A call is clean if its wall time is at most this many times its processor time. One that was
-#: paused or pushed off the core finds the caches cold, and takes up to a third longer.
+#: A call is clean if its wall time, less its pauses, is at most this many times its processor time.
+#: Otherwise it shared its core, found the caches cold, and took up to a third longer.
 _CLEAN = 1.1
 #: A sample is the quickest of the clean calls that fill this time.
 _SAMPLE_S = 0.1
 #: A measure has the first number of samples, or the second once they have taken this long.
 _SAMPLES, _FEWEST_SAMPLES, _PLENTY_S = 5, 3, 2.0
-#: If a sample finds no quiet time for this long, the measure gives up.
+#: The measure gives up if a sample has waited this long, in pauses or for its turn on the core.
 _PATIENCE_S = float(os.environ.get("MINWIDTH_ASV_PATIENCE", 600))
 #: On a new machine, the reference runs alone for this long to find its quiet time.
 _FIRST_LOOK_S = 10.0
@@ -79,11 +79,18 @@ def _on_each_core(seconds: float) -> Iterator[None]:
         yield
 
 
+def _waited() -> float:
+    """A clock that runs only while this process does not."""
+    return time.monotonic() - time.process_time()
+
+
 def _once_quiet(limit: float, deadline: float) -> float:
     """Wait until the reference takes at most `limit`, and return its time, or NaN at `deadline`."""
-    if (seconds := reference()) <= limit:
-        return seconds
-    for _ in _on_each_core(deadline - time.monotonic()):
+    # One slow pass may be a passing interruption, and a pause would leave the caches cold.
+    for _ in range(3):
+        if (seconds := reference()) <= limit:
+            return seconds
+    for _ in _on_each_core(deadline - _waited()):
         # A neighbour that rests for a moment is not gone, so one quiet pass is not enough.
         if all(reference() <= limit for _ in range(5)):
             return reference()
@@ -99,14 +106,15 @@ class _Call(NamedTuple):
 
 
 def _alternated(work: Callable[[], object], limit: float, deadline: float) -> _Call:
-    references, interruptions = [_once_quiet(limit, deadline)], []
+    references, interruptions, pauses = [_once_quiet(limit, deadline)], [], []
 
     def interrupt(*_: object) -> None:
-        start = time.process_time()
+        start, wall_start = time.process_time(), time.monotonic()
         # `mw.convert` watches torch's operations, which would slow the reference.
-        with _disable_current_modes():
+        with _disable_current_modes(), torch._C.DisableTorchFunction():
             references.append(_once_quiet(limit, deadline))
         interruptions.append(time.process_time() - start)
+        pauses.append(time.monotonic() - wall_start)
         signal.setitimer(signal.ITIMER_REAL, _EVERY_S)
 
     # Where arrays happen to lie changes a time by a tenth, so each call finds other room for them.
@@ -118,9 +126,10 @@ def _alternated(work: Callable[[], object], limit: float, deadline: float) -> _C
         work()
     finally:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
-    seconds, wall = time.process_time() - start, time.monotonic() - wall_start
+    seconds = time.process_time() - start - sum(interruptions)
+    wall = time.monotonic() - wall_start - sum(pauses)
     is_clean = wall <= _CLEAN * seconds and math.isfinite(sum(references))
-    return _Call(seconds - sum(interruptions), references, is_clean)
+    return _Call(seconds, references, is_clean)
 
 
 def _usual_reference(latest: float | None = None) -> float:
@@ -146,8 +155,8 @@ def _usual_reference(latest: float | None = None) -> float:
 def _clean_calls(work: Callable[[], object], limit: float) -> list[_Call]:
     """Enough for one sample, or fewer if the patience runs out."""
     calls: list[_Call] = []
-    deadline = time.monotonic() + _PATIENCE_S
-    while sum(call.seconds for call in calls) < _SAMPLE_S and time.monotonic() < deadline:
+    deadline = _waited() + _PATIENCE_S
+    while sum(call.seconds for call in calls) < _SAMPLE_S and _waited() < deadline:
         if (call := _alternated(work, limit, deadline)).is_clean:
             calls.append(call)
     return calls
