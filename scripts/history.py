@@ -5,13 +5,13 @@ Commits that it already holds for this machine are skipped, so it resumes. Run: 
 
 import pandas as pd
 from asv.console import log
-from commits import RELEASE, ROOT, time_commits
+from commits import RELEASE, ROOT, full, time_commits
 from matplotlib import pyplot
 
 import minwidth as mw
 
 RESULTS = ROOT / "results/asv"
-#: Beside HEAD: the releases, and the first commit with benchmarks.
+#: Beside HEAD: the last release, three commits before it, and the first with benchmarks.
 EARLIER = [RELEASE, "784bf38", "c773946", "32b3320", "061847f"]
 FRANKE, FIT = r"^franke.*(time_|_ratio)", r"^fitting.(Fit|Forward).*\('gelu'"
 #: HEAD has a fitted network's forward pass for every activation, as that needs no emulation.
@@ -47,8 +47,9 @@ def draw(history: pd.DataFrame) -> None:
 
 if __name__ == "__main__":
     log.enable()
-    time_commits(["HEAD"], [FRANKE, FIT, EVERY_FORWARD], RESULTS)
-    time_commits(["HEAD", *EARLIER], [FRANKE, FIT], RESULTS)
+    head = full("HEAD")
+    time_commits([head], [FRANKE, FIT, EVERY_FORWARD], RESULTS)
+    time_commits([head, *EARLIER], [FRANKE, FIT], RESULTS)
     history = mw.load_history(RESULTS)
     # Ratios compare only within one machine, so this takes the one that has the newest commit.
     history = history[history["machine"] == history["machine"].iloc[-1]]
