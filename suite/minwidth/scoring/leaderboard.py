@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pyarrow import parquet
 
 from minwidth.errors import InputError, unknown_name
+from minwidth.plugins.scale import Scale
+from minwidth.runner.schema import conformed
 from minwidth.runner.store import TABLE, load_results
 from minwidth.scoring.leads import BETTER, NO_VERDICT, WORSE, Runs
-from minwidth.scoring.pools import latest_rows, runs_of, scale_of, score_rows
+from minwidth.scoring.pools import STRATUM, latest_rows, runs_of, scale_of, score_rows
 from minwidth.scoring.verdicts import leads_over
 
 #: The wheel holds the folder results/leaderboard under this name.
 _PACKAGE = "minwidth_leaderboard"
+#: The columns that a place rests on. The others hold long texts, and would take half a gigabyte.
+_NEEDED = ["activation", "target", "seed", "status", "error", "digits", "problem_origin", *STRATUM]
 
 
 class Standing(NamedTuple):
@@ -80,7 +85,8 @@ def standings(board: pd.DataFrame, folder: str | Path) -> dict[str, Standing]:
     rows = rows[rows["activation"].isin(judged)]
     if not problems.isin(rows["target"]).all():  # it met only some of the families
         return {}
-    ours, theirs = (_runs(each[each["target"].isin(problems)]) for each in (rows, published))
+    scale = scale_of(rows)
+    ours, theirs = (_runs(each[each["target"].isin(problems)], scale) for each in (rows, published))
     whole = {name: each for name, each in theirs.merits.items() if not np.isnan(each).any()}
     return {
         name: _standing(name, replace(theirs, merits=whole | {name: ours.merits[name]}))
@@ -90,17 +96,15 @@ def standings(board: pd.DataFrame, folder: str | Path) -> dict[str, Standing]:
 
 def _published_like(board: pd.DataFrame) -> pd.DataFrame | None:
     """The leaderboard with the same set of problems, seed, method and options."""
-    for name, file in _files().items():
-        if name.startswith(board.attrs["setting"]):
-            rows = load_results(file)
-            if board.attrs["shared"] in score_rows(rows.head(1)):
-                return rows
+    for file in _files().values():
+        first = next(parquet.ParquetFile(file).iter_batches(batch_size=1)).to_pandas()
+        if board.attrs["shared"] in score_rows(first):
+            return conformed(pd.read_parquet(file, columns=_NEEDED))
     return None
 
 
-def _runs(rows: pd.DataFrame) -> Runs:
+def _runs(rows: pd.DataFrame, scale: Scale) -> Runs:
     """With the problems in the order of their names, so that two tables pair up."""
-    scale = scale_of(rows)
     return runs_of(latest_rows(rows.sort_values("target"), scale), scale)
 
 
