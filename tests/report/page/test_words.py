@@ -10,9 +10,9 @@ import pytest
 import torch
 
 import minwidth as mw
-from support import ROOT
 from minwidth.report.page.answer import constructed_answer
 from minwidth.report.page.opening import lead_of
+from support import ROOT
 
 
 def said(folder):
