@@ -1,11 +1,13 @@
 """What several test files share. The oracles use none of the package's own machinery."""
 
 import os
+import runpy
 import signal
 import sys
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from unittest import mock
 
 import loky
 import numpy as np
@@ -33,6 +35,12 @@ RELU_LIKE = [name for name, activation in BUNDLED.items() if callable(activation
     "abs"
 ]
 UNSTABLE = ["blueprint_s", "build_s", "forward_ns", "forward_fused_ns", "time", "workers"]
+
+
+def script(name):
+    """The globals of scripts/NAME.py, which may import its neighbours."""
+    with mock.patch.object(sys, "path", [str(ROOT / "scripts"), *sys.path]):
+        return runpy.run_path(str(ROOT / f"scripts/{name}.py"))
 
 
 def run_block(block, x):

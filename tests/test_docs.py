@@ -19,7 +19,7 @@ import torch
 import minwidth as mw
 from minwidth.cli.parser import make_parser
 from minwidth.runner.schema import COLUMNS
-from support import ROOT
+from support import ROOT, script
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = ROOT / "docs/reference.md"
@@ -101,9 +101,9 @@ def test_every_column_and_public_name_is_documented():
 
 
 def test_the_findings_come_from_the_published_tables():
-    script = runpy.run_path(str(ROOT / "scripts/findings.py"))
-    for page in script["PAGES"]:
-        assert script["refreshed"](page) == page.read_text(encoding="utf-8")
+    findings = script("findings")
+    for page in findings["PAGES"]:
+        assert findings["refreshed"](page) == page.read_text(encoding="utf-8")
 
 
 def test_relu_cannot_solve_poissons_equation_as_it_has_no_second_derivative():

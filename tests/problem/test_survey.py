@@ -1,7 +1,6 @@
 """No `ok` against the evidence: features that are far narrower than a sample's spacing."""
 
 import math
-import runpy
 
 import numpy as np
 import pytest
@@ -10,9 +9,9 @@ import torch
 import minwidth as mw
 from minwidth.paper.theory.exact import exact_error
 from minwidth.problem.survey import _features, survey
-from support import ROOT, relative_error
+from support import relative_error, script
 
-SCRIPT = runpy.run_path(str(ROOT / "scripts/features.py"))
+SCRIPT = script("features")
 
 
 def bump(x, width):

@@ -130,7 +130,7 @@ def test_the_discoveries_are_benjamini_and_hochbergs_and_the_intervals_match(dra
     assert board["verdict"].isin(["better", "worse"]).tolist() == found.tolist()
     level = 1 - 0.05 * max(found.sum(), 1) / 15
     assert board["delta_low"].tolist() == pytest.approx(tests.confidence_interval(level).low)
-    assert f"the level {100 * level:.4g}%" in mw.methods_paragraph(mw.scoreboard(frame))
+    assert f"confidence of {100 * level:.4g}%" in mw.methods_paragraph(mw.scoreboard(frame))
 
 
 def test_a_single_comparison_keeps_its_interval():

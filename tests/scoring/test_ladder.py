@@ -13,9 +13,9 @@ from scipy import stats
 
 import minwidth as mw
 from minwidth.report.tables.scores import conclusion
-from support import BUNDLED, ROOT
+from support import BUNDLED, ROOT, script
 
-SIMULATION = runpy.run_path(str(ROOT / "scripts/speedups.py"))
+SIMULATION = script("speedups")
 STEPS = [500, 2000, 8000]
 
 

@@ -1,6 +1,5 @@
 """A study's statistics, on simulated digits whose truth is known."""
 
-import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +11,9 @@ import minwidth as mw
 from minwidth.plugins.scale import LossScale, Scale
 from minwidth.scoring.leads import Runs, stratified_mean
 from minwidth.studies.procedure import Sizes
-from support import ROOT
+from support import script
 
-SCRIPT = runpy.run_path(str(ROOT / "scripts/simulation.py"))
+SCRIPT = script("simulation")
 SCALE = Scale(precision=0.05, margin=0.1)
 SIZES = Sizes(SCALE, pilot=25, cap=10_000)
 SKEWED = np.random.default_rng(0).gamma(4, size=1000)

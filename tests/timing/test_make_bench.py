@@ -1,13 +1,10 @@
-import runpy
-
 import pandas as pd
 
-from support import ROOT
+from support import script
 
 
-def test_a_case_that_is_slower_or_no_longer_runs_is_a_problem(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "scripts")
-    compared = runpy.run_path(str(ROOT / "scripts/bench.py"))["compared"]
+def test_a_case_that_is_slower_or_no_longer_runs_is_a_problem():
+    compared = script("bench")["compared"]
     ratios = {"same": (10, 11), "slower": (10, 12), "lost": (10, None), "new": (None, 10)}
     history = pd.DataFrame(
         {
